@@ -32,9 +32,10 @@ if TYPE_CHECKING:
         full,
         zeros,
     )
-    from tenure.planning import Block, OffsetAllocator, Plan, plan, read_blocks, verify
-    from tenure.planning.formats.executorch import executorch_planner
-    from tenure.planning.formats.tflite import plan_tflite
+    from tenure.models import read_blocks
+    from tenure.models.executorch import executorch_planner
+    from tenure.models.tflite import plan_tflite
+    from tenure.planning import Block, OffsetAllocator, Plan, plan, verify
 
 __version__ = "0.1.0"
 
@@ -47,9 +48,10 @@ _LAYERS = {
         *("Arena", "Buffer", "Tensor", "device", "devices"),
         *("asarray", "empty", "from_address", "from_dlpack", "full", "zeros"),
     ),
-    "planning": ("Block", "OffsetAllocator", "Plan", "plan", "read_blocks", "verify"),
-    "planning.formats.executorch": ("executorch_planner",),
-    "planning.formats.tflite": ("plan_tflite",),
+    "models": ("read_blocks",),
+    "models.executorch": ("executorch_planner",),
+    "models.tflite": ("plan_tflite",),
+    "planning": ("Block", "OffsetAllocator", "Plan", "plan", "verify"),
 }
 
 __all__ = [

@@ -16,7 +16,8 @@ import click
 from tenure.cli.progress import progress_bar
 from tenure.cli.summary import print_summary
 from tenure.errors import DoesNotFitError, InputError
-from tenure.planning import Plan, plan, read_blocks
+from tenure.models import read_blocks
+from tenure.planning import Plan, plan
 from tenure.planning.formats import check_plan_suffix, naming
 from tenure.planning.solver import STRATEGIES, watching
 
@@ -88,7 +89,7 @@ def command(
     outcome = None
     with _reporting_misfit(as_json):
         if target:
-            from tenure.planning.formats.tflite import embed
+            from tenure.models.tflite import embed
 
             outcome = embed(source, target, _attended, **options)
             result: Plan = outcome.plan

@@ -2,7 +2,7 @@
 
 import click
 
-from tenure.planning.formats.tflite import Outcome
+from tenure.models.tflite import Outcome
 
 
 def fields(outcome: Outcome | None) -> dict[str, object]:

@@ -2,8 +2,7 @@
 
 from tenure.planning.allocator import OffsetAllocator
 from tenure.planning.block import Block
-from tenure.planning.formats import read_blocks
 from tenure.planning.result import Plan, verify
 from tenure.planning.solver import plan
 
-__all__ = ["Block", "OffsetAllocator", "Plan", "plan", "read_blocks", "verify"]
+__all__ = ["Block", "OffsetAllocator", "Plan", "plan", "verify"]

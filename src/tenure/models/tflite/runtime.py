@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.planning.formats.isolation import ChildError, cause_of_death, limit_time
+from tenure.models.isolation import ChildError, cause_of_death, limit_time
 
 # Enough for state to carry over, and for random conditions to take both of their branches.
 _ROUNDS = 8

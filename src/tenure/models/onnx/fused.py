@@ -6,7 +6,7 @@ from contextlib import chdir, suppress
 
 from onnx import ModelProto, TensorProto, TypeProto
 
-from tenure.planning.formats.onnx.values import Value
+from tenure.models.onnx.values import Value
 
 
 def output_types(model: ModelProto) -> dict[str, TypeProto]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tenure.errors import DoesNotFitError, InputError
+from tenure.models.executorch.control import displaced_regions, warn_of_lost_views
+from tenure.models.isolation import is_installed
 from tenure.planning.block import Block
 from tenure.planning.formats import naming
-from tenure.planning.formats.executorch.control import displaced_regions, warn_of_lost_views
-from tenure.planning.formats.isolation import is_installed
 from tenure.planning.solver import plan
 
 if TYPE_CHECKING:

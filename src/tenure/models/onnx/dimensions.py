@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from onnx import GraphProto, TypeProto, ValueInfoProto
 
 from tenure.errors import InputError
-from tenure.planning.formats.onnx.model import bodies, stored_names
+from tenure.models.onnx.model import bodies, stored_names
 
 
 def check_dims(graph: GraphProto, dims: Mapping[str, int]) -> None:

@@ -19,7 +19,7 @@ pytestmark = [
 def et():
     """The import takes ten seconds, which only the worker that runs this file should spend."""
     pytest.importorskip("executorch")
-    models = import_module("tests.planning.runtimes.executorch_models")
+    models = import_module("tests.models.executorch_models")
     models.torch.manual_seed(0)
     return models
 

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, helper
 
 from tenure.errors import InputError
-from tenure.planning.formats.modelfile import wrong_file
+from tenure.models.modelfile import wrong_file
 
 
 def parse(content: bytes) -> ModelProto:

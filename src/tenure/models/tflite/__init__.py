@@ -9,15 +9,15 @@ from typing import Any
 
 from tenure.errors import InputError, InvalidPlanError
 from tenure.files import PathLike, replacing
+from tenure.models.isolation import ChildError, call_isolated, is_installed
+from tenure.models.modelfile import read_model_bytes
+from tenure.models.tflite import runtime
+from tenure.models.tflite.lifetimes import blocks_of
+from tenure.models.tflite.model import Model, parse
+from tenure.models.tflite.schema import UNPLANNED
+from tenure.models.tflite.writer import with_offsets
 from tenure.planning.block import Block
 from tenure.planning.formats import naming
-from tenure.planning.formats.isolation import ChildError, call_isolated, is_installed
-from tenure.planning.formats.modelfile import read_model_bytes
-from tenure.planning.formats.tflite import runtime
-from tenure.planning.formats.tflite.lifetimes import blocks_of
-from tenure.planning.formats.tflite.model import Model, parse
-from tenure.planning.formats.tflite.schema import UNPLANNED
-from tenure.planning.formats.tflite.writer import with_offsets
 from tenure.planning.result import Plan, size_without_reuse
 from tenure.planning.solver import plan
 

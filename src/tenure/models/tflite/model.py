@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tenure.errors import InputError
-from tenure.planning.formats.modelfile import wrong_file
-from tenure.planning.formats.tflite import schema
-from tenure.planning.formats.tflite.flatbuffer import Reader, Table
-from tenure.planning.formats.tflite.schema import (
+from tenure.models.modelfile import wrong_file
+from tenure.models.tflite import schema
+from tenure.models.tflite.flatbuffer import Reader, Table
+from tenure.models.tflite.schema import (
     BufferField,
     CodeField,
     MetadataField,

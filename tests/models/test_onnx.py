@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tests.planning.runtimes.onnx_models import LIGHT, execute, onnx, parse, session, tangle
+from tests.models.onnx_models import LIGHT, execute, onnx, parse, session, tangle
 
 pytestmark = pytest.mark.xdist_group("onnx")  # Its tests share one child process.
 

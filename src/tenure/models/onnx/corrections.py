@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from onnx import NodeProto, TypeProto
 
-from tenure.planning.formats.onnx.model import attribute_of, operator_of
-from tenure.planning.formats.onnx.values import Value
+from tenure.models.onnx.model import attribute_of, operator_of
+from tenure.models.onnx.values import Value
 
 _Shape = Sequence[int] | None
 # Takes a node, its inputs and the shape of its first output by ONNX's rule. Gives the true shape.

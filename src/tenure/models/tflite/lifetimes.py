@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tenure.errors import InputError
+from tenure.models.tflite import schema
+from tenure.models.tflite.model import Model, Tensor
+from tenure.models.tflite.pins import share_overlapping_pins
 from tenure.planning.block import Block
-from tenure.planning.formats.tflite import schema
-from tenure.planning.formats.tflite.model import Model, Tensor
-from tenure.planning.formats.tflite.pins import share_overlapping_pins
 
 _MOST_NESTING = 64
 _MOST_USES = 2_000_000

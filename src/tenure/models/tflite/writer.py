@@ -9,11 +9,11 @@ import struct
 from collections.abc import Sequence
 
 from tenure.errors import InputError
-from tenure.planning.formats.modelfile import SIZE_LIMIT
-from tenure.planning.formats.tflite import schema
-from tenure.planning.formats.tflite.flatbuffer import Prefix, Reader, Table, Target
-from tenure.planning.formats.tflite.model import Model, root_of
-from tenure.planning.formats.tflite.schema import (
+from tenure.models.modelfile import SIZE_LIMIT
+from tenure.models.tflite import schema
+from tenure.models.tflite.flatbuffer import Prefix, Reader, Table, Target
+from tenure.models.tflite.model import Model, root_of
+from tenure.models.tflite.schema import (
     BufferField,
     MetadataField,
     ModelField,

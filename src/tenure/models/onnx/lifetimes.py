@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from tenure.errors import InputError
+from tenure.models.onnx.dimensions import flag, open_axes
+from tenure.models.onnx.model import describe, operator_of, reads
+from tenure.models.onnx.operators import has_rule
+from tenure.models.onnx.values import Value
 from tenure.planning.block import Block
-from tenure.planning.formats.onnx.dimensions import flag, open_axes
-from tenure.planning.formats.onnx.model import describe, operator_of, reads
-from tenure.planning.formats.onnx.operators import has_rule
-from tenure.planning.formats.onnx.values import Value
 
 # ONNX packs these with no padding between elements. By name, since an older `onnx` lacks some.
 _PACKED_BITS = {

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tenure as tn
-from tenure.planning.formats.isolation import ChildError, call_isolated
+from tenure.models.isolation import ChildError, call_isolated
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, numpy_helper
 
-from tenure.planning.formats.onnx.model import attribute_of
-from tenure.planning.formats.onnx.values import Value
+from tenure.models.onnx.model import attribute_of
+from tenure.models.onnx.values import Value
 
 # Gives a body's outputs for the given inputs.
 Walk = Callable[[GraphProto, Sequence[Value]], list[Value]]

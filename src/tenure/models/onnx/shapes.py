@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, defs, inliner
 
 from tenure.errors import InputError
-from tenure.planning.formats.onnx import control, operators
-from tenure.planning.formats.onnx.dimensions import check_dims, resolve
-from tenure.planning.formats.onnx.model import bodies, describe, operator_of, reads, stored_names
-from tenure.planning.formats.onnx.values import Value
+from tenure.models.onnx import control, operators
+from tenure.models.onnx.dimensions import check_dims, resolve
+from tenure.models.onnx.model import bodies, describe, operator_of, reads, stored_names
+from tenure.models.onnx.values import Value
 
 _Scope = ChainMap[str, Value]
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tenure.planning.formats import tflite
-from tests.planning.runtimes.tflite_models import (
+from tenure.models import tflite
+from tests.models.tflite_models import (
     Model,
     chain,
     offsets_in,

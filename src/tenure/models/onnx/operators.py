@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper, shape_inference
 
 from tenure.errors import InputError
-from tenure.planning.formats.onnx import corrections, fused
-from tenure.planning.formats.onnx.model import bodies, describe, operator_of
-from tenure.planning.formats.onnx.values import SMALL, Value
+from tenure.models.onnx import corrections, fused
+from tenure.models.onnx.model import bodies, describe, operator_of
+from tenure.models.onnx.values import SMALL, Value
 
 _RANDOM = frozenset(
     ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from onnx import GraphProto, NodeProto
 
+from tenure.models.onnx.model import operator_of
+from tenure.models.onnx.operators import may_drop_out
+from tenure.models.onnx.values import Value
 from tenure.planning.block import Block
-from tenure.planning.formats.onnx.model import operator_of
-from tenure.planning.formats.onnx.operators import may_drop_out
-from tenure.planning.formats.onnx.values import Value
 
 # The first output has the very bytes of the first input.
 _VIEWS = frozenset(("Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"))

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from tenure.errors import InputError
 from tenure.files import PathLike
+from tenure.models.isolation import ChildError, call_isolated, is_installed
+from tenure.models.modelfile import read_model_bytes
 from tenure.planning.block import Block, as_integer
 from tenure.planning.formats import naming
-from tenure.planning.formats.isolation import ChildError, call_isolated, is_installed
-from tenure.planning.formats.modelfile import read_model_bytes
 
 _CPU_SECONDS = 120
 _MISSING = "reading ONNX models needs an extra: pip install 'tenure[onnx]'"
@@ -42,7 +42,7 @@ def read_blocks(
 
 
 def _blocks(content: bytes, dims: Mapping[str, int], in_place: bool) -> list[Block]:
-    from tenure.planning.formats.onnx import aliases, lifetimes, model, shapes
+    from tenure.models.onnx import aliases, lifetimes, model, shapes
 
     proto = model.parse(content)
     values = shapes.infer(proto, dims)

@@ -1,0 +1,39 @@
+"""Networks go in, blocks come out. Each format has a package of its own, imported when its suffix is met."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+from tenure.errors import InputError
+from tenure.files import PathLike
+from tenure.planning.block import Block
+from tenure.planning.formats import TABLES, format_of, naming
+from tenure.planning.problem import make_problem
+
+_READERS = {
+    **dict.fromkeys(TABLES, "planning.formats.csv"),
+    ".onnx": "models.onnx",
+    ".tflite": "models.tflite",
+}
+
+
+def read_blocks(
+    path: PathLike, *, dims: Mapping[str, int] | None = None, in_place: bool = False
+) -> list[Block]:
+    """Read the blocks of a lifetimes `.csv`, or the tensors of an `.onnx` or `.tflite` model.
+
+    Args:
+        path: The file. Its suffix gives its format.
+        dims: Values for the named dimensions of an ONNX model.
+        in_place: Let the views and element-wise steps of an ONNX model share their input's bytes.
+
+    Raises:
+        InputError: It names the file, the place and the cause.
+    """
+    reader = format_of(path, _READERS, "read blocks from")
+    if reader != "models.onnx" and (dims or in_place):
+        raise InputError(f"{path}: {'dims' if dims else 'in_place'} applies only to an .onnx model")
+    options = {"dims": dims, "in_place": in_place} if reader == "models.onnx" else {}
+    blocks: list[Block] = import_module(f"tenure.{reader}").read_blocks(path, **options)
+    with naming(path):
+        make_problem(blocks, 1)
+    return blocks
