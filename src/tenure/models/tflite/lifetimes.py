@@ -1,21 +1,15 @@
-"""From a model to blocks.
-
-Each operator takes one step, in which its inputs and outputs are all live. One that runs subgraphs takes all
-their steps instead. The runtime copies values into a subgraph and out again, by way of the operator's own
-tensors, so two subgraphs are never live together, not even a loop's condition and its body.
-"""
+"""From a model to blocks."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 from tenure.errors import InputError
+from tenure.models.lifetimes import Timeline
 from tenure.models.tflite import schema
 from tenure.models.tflite.model import Model, Tensor
 from tenure.models.tflite.pins import share_overlapping_pins
 from tenure.planning.block import Block
 
-_MOST_NESTING = 64
-_MOST_USES = 2_000_000
 _LARGEST_TENSOR = (1 << 31) - schema.ALIGNMENT
 
 
@@ -25,12 +19,11 @@ def blocks_of(model: Model) -> tuple[list[Block], dict[int, str]]:
     Weights have none, and nor have variables: the runtime keeps those outside the planned part, unless the
     model gives them an offset. A tensor that no operator reaches is left to the runtime too.
     """
-    timeline = _Timeline(model)
-    timeline.run(0, ())
+    timeline = Timeline(model.subgraphs)
     spans = {index: span for index, span in timeline.spans.items() if not model.tensors[index].variable}
     for index, tensor in enumerate(model.tensors):
         if tensor.variable and model.offsets[index] != schema.UNPLANNED:
-            spans[index] = (0, timeline.now)
+            spans[index] = (0, timeline.end)
     sizes = {
         index: _size(model.tensors[index]) for index in sorted(spans) if not model.tensors[index].constant
     }
@@ -42,45 +35,6 @@ def blocks_of(model: Model) -> tuple[list[Block], dict[int, str]]:
         alignment = 1 if pin and pin % schema.ALIGNMENT else schema.ALIGNMENT
         blocks.append(Block(name, *spans[index], sizes[index], alignment=alignment, offset=pin))
     return share_overlapping_pins(blocks), ids
-
-
-class _Timeline:
-    """The steps over which each tensor is needed, from its first use to its last."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._uses = 0
-        self.now = 0
-        self.spans: dict[int, tuple[int, int]] = {}
-
-    def run(self, index: int, callers: tuple[int, ...]) -> None:
-        if index in callers:
-            raise InputError(f"subgraph {index} runs itself, so no fixed arena can hold the model")
-        if len(callers) > _MOST_NESTING:
-            raise InputError(f"subgraphs are nested more than {_MOST_NESTING} deep, which is the limit")
-        subgraph = self._model.subgraphs[index]
-        entry = self.now
-        self._write(subgraph.inputs, entry, entry + 1)
-        for operator in subgraph.operators:
-            start = self.now
-            for called in operator.subgraphs:
-                self.run(called, (*callers, index))
-            self.now = max(self.now, start + 1)
-            self._read(operator.reads)
-            self._write(operator.writes, start, self.now)
-        self.now = max(self.now, entry + 1)
-        self._read(subgraph.outputs)
-
-    def _read(self, tensors: tuple[int, ...]) -> None:
-        # What nothing has written, such as an NPU's scratch, is live from the very start, as in the runtime.
-        self._write(tensors, 0, self.now)
-
-    def _write(self, tensors: tuple[int, ...], lower: int, upper: int) -> None:
-        self._uses += 1 + len(tensors)
-        if self._uses > _MOST_USES:
-            raise InputError(f"its operators use tensors more than {_MOST_USES:,} times, which is the limit")
-        for index in tensors:
-            self.spans[index] = (self.spans.get(index, (lower,))[0], upper)
 
 
 def _size(tensor: Tensor) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tenure.errors import InputError
+from tenure.models.graph import Graph, Operator
 from tenure.models.modelfile import wrong_file
 from tenure.models.tflite import schema
 from tenure.models.tflite.flatbuffer import Reader, Table
@@ -32,20 +33,10 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Operator:
-    """Tensors are known by their index in `Model.tensors`, here and in a subgraph."""
+class Subgraph(Graph[int]):
+    """Tensors are known by their index in `Model.tensors`."""
 
-    reads: tuple[int, ...]
-    writes: tuple[int, ...]
-    subgraphs: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Subgraph:
     tensors: range
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    operators: tuple[Operator, ...]
 
 
 @dataclass(frozen=True)
@@ -147,9 +138,9 @@ def _subgraph(graph: Table, tensors: range, codes: Sequence[int], subgraphs: ran
             for field in range(schema.SUBGRAPH_COUNTS.get(code, 0))
         )
         writes = listed(table, OperatorField.OUTPUTS, OperatorField.INTERMEDIATES)
-        operators.append(Operator(listed(table, OperatorField.INPUTS), writes, tuple(called)))
+        operators.append(Operator(listed(table, OperatorField.INPUTS), writes, subgraphs=tuple(called)))
     inputs, outputs = listed(graph, SubgraphField.INPUTS), listed(graph, SubgraphField.OUTPUTS)
-    return Subgraph(tensors, inputs, outputs, tuple(operators))
+    return Subgraph(inputs, outputs, tuple(operators), tensors)
 
 
 def _offline_plan(reader: Reader, buffer: Table, count: int) -> tuple[tuple[int, ...], int]:
