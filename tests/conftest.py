@@ -13,6 +13,11 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("fuzz") and not os.environ.get("TENURE_FUZZ"):
+        pytest.skip("TENURE_FUZZ is not set")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public benchmark inputs."""

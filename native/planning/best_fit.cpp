@@ -3,6 +3,8 @@
 #include <set>
 #include <tuple>
 
+#include "planning/first_fit.h"
+
 namespace tenure::planning {
 namespace {
 
@@ -78,6 +80,7 @@ class Replay {
 }  // namespace
 
 Offsets best_fit(const Instance& instance, const Order& order, Budget& budget) {
+  if (instance.has_groups) return *first_fit(instance, order, budget, Budget::kToTheEnd);
   Replay replay(instance, budget);
   for (const int i : order) replay.place(i);
   return std::move(replay).offsets();

@@ -59,7 +59,10 @@ void bind_solver(nb::module_& m) {
       .value("AUTO", Strategy::kAuto)
       .value("GREEDY", Strategy::kGreedy)
       .value("BEST_FIT", Strategy::kBestFit);
-  nb::class_<Columns>(m, "Columns").def(nb::init<Column, Column, Column, Column, Column, Column, Column>());
+  nb::class_<Columns>(m, "Columns")
+      .def(nb::init<Column, Column, Column, Column, Column, Column, Column>())
+      .def_rw("groups", &Columns::groups)
+      .def_rw("shifts", &Columns::shifts);
   m.def("solve", solve_watched, "columns"_a, nb::kw_only(), "strategy"_a, "capacity"_a.none(), "work"_a,
         "seconds"_a, "watcher"_a.none());
   m.def(

@@ -18,11 +18,11 @@ Descent::Descent(const Instance& instance, Offsets offsets, Budget& budget, Rand
       reordering_(instance, budget, random),
       stacking_(instance) {
   // The cheaper methods go first, for about as long as the search takes to place every item once.
-  debts_[kSearch] = Search::can_take(instance) ? int64_t{instance.count()} * instance.sections / 2 : kNever;
+  debts_[kSearch] = Exact::can_take(instance) ? int64_t{instance.count()} * instance.sections / 2 : kNever;
   // A window costs next to nothing beside one more order of a large instance, so repair has several turns
   // first.
-  if (!Search::can_take(instance)) debts_[kReorder] = 200 * int64_t{instance.count()};
-  if (instance.count() <= kFewItems) debts_ = {0, kNever, kNever, 0};
+  if (!Exact::can_take(instance)) debts_[kReorder] = 200 * int64_t{instance.count()};
+  if (instance.count() <= kFewItems && !instance.has_groups) debts_ = {0, kNever, kNever, 0};
   if (stacking_.done()) debts_[kStack] = kNever;
   budget.spend(100 + 4 * instance.count());
 }
@@ -34,7 +34,8 @@ void Descent::step(int64_t goal, int64_t limit) {
   bytes_ = instance_.bytes(offsets_);
   budget_.spend(10 + instance_.count());
 
-  // Search has the largest share, since it alone can finish the job. A gain forgives half a method's debt.
+  // Search has the largest share, since it alone can finish the job. A method that has lowered the plan
+  // gets its next turn sooner: half of its work so far no longer counts against it.
   const int64_t cost = budget_.spent() - start;
   debts_[method] += method == kSearch ? cost / 4 : cost;
   if (bytes_ < before) debts_[method] /= 2;
@@ -49,9 +50,8 @@ void Descent::apply(Method method, int64_t goal, int64_t limit) {
   }
   const int64_t target = choose_target(goal);
   if (method == kSearch && !search_) search_.emplace(instance_, budget_, random_);
-  const Outcome outcome =
-      method == kSearch ? search_->attempt(target, limit) : repair_.attempt(offsets_, target, limit);
-  if (outcome == Outcome::kFound && method == kSearch) offsets_ = search_->offsets();
+  const Outcome outcome = method == kSearch ? search_->attempt(offsets_, target, limit)
+                                            : repair_.attempt(offsets_, target, limit);
   if (outcome == Outcome::kImpossible) bound_ = std::max(bound_, next_size_above(target));
 }
 

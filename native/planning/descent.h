@@ -4,9 +4,9 @@
 #include <array>
 #include <optional>
 
+#include "planning/exact.h"
 #include "planning/reordering.h"
 #include "planning/repair.h"
-#include "planning/search.h"
 #include "planning/stacking.h"
 
 namespace tenure::planning {
@@ -37,11 +37,11 @@ class Descent {
   int64_t bound_ = 0;
   int64_t targets_ = 0;  // chosen so far
 
-  std::optional<Search> search_;
+  std::optional<Exact> search_;
   Repair repair_;
   Reordering reordering_;
   Stacking stacking_;
-  std::array<int64_t, 4> debts_{};  // for each method, the work that it has had, less what its results earned
+  std::array<int64_t, 4> debts_{};  // for each method, the work that counts against it; the least goes next
 };
 
 }  // namespace tenure::planning

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <memory>
+
+#include "planning/groups.h"
 
 namespace tenure::planning {
 namespace {
@@ -50,13 +53,13 @@ class Occupancy {
     budget_.spend(steps);
   }
 
-  int64_t lowest_gap(const Item& item) {
+  int64_t lowest_gap(const Item& item, int64_t floor = 0) {
     cursors_.clear();
     for_each_cell(item, [&](const Cell& cell, bool whole) {
       const Ranges& ranges = whole ? cell.ever : cell.throughout;
       if (!ranges.empty()) cursors_.emplace_back(ranges);
     });
-    int64_t offset = item.rest_on(0), steps = 0;
+    int64_t offset = item.rest_on(floor), steps = 0;
     // Go round the lists until every one of them has let the same offset pass.
     for (size_t k = 0, passed = 0; passed < cursors_.size(); k = k + 1 < cursors_.size() ? k + 1 : 0) {
       auto& ahead = cursors_[k];
@@ -102,19 +105,37 @@ class Occupancy {
   std::vector<std::span<const Range>> cursors_;
 };
 
+// Goes round the members until every one of them has accepted the same offset for the body.
+void place_body(const Instance& instance, std::span<const Bodies::Member> members, Occupancy& occupancy,
+                Offsets& offsets) {
+  int64_t offset = 0;
+  for (size_t k = 0, passed = 0; passed < members.size(); k = (k + 1) % members.size()) {
+    const auto [i, shift] = members[k];
+    const int64_t lowest = occupancy.lowest_gap(instance.items[i], offset + shift) - shift;
+    passed = lowest == offset ? passed + 1 : 1;
+    offset = lowest;
+  }
+  for (const auto [i, shift] : members) occupancy.take(instance.items[i], offsets[i] = offset + shift);
+}
+
 }  // namespace
 
 std::optional<Offsets> first_fit(const Instance& instance, const Order& order, Budget& budget,
                                  int64_t limit) {
   Occupancy occupancy(instance, budget);
-  Offsets offsets(instance.count());
+  constexpr int64_t kUnplaced = -1;
+  Offsets offsets(instance.count(), kUnplaced);
+  const auto bodies = instance.has_groups ? std::make_unique<Bodies>(instance) : nullptr;
   for (const bool pinned : {true, false}) {
     for (const int i : order) {
       const Item& item = instance.items[i];
       if (item.pinned() != pinned) continue;
       if (!budget.within(limit)) return std::nullopt;
-      offsets[i] = pinned ? item.pin : occupancy.lowest_gap(item);
-      occupancy.take(item, offsets[i]);
+      if (!item.grouped()) {
+        occupancy.take(item, offsets[i] = pinned ? item.pin : occupancy.lowest_gap(item));
+      } else if (offsets[i] == kUnplaced) {
+        place_body(instance, bodies->members(bodies->of(i)), occupancy, offsets);
+      }
     }
   }
   return offsets;

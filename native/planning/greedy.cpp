@@ -24,12 +24,13 @@ std::optional<Offsets> one_by_one(const Instance& instance, const Order& order, 
   return first_fit(instance, order, budget, std::min(limit, patience(instance, budget)));
 }
 
-// The skyline knows nothing of pins and gaps, so if there are any, first fit goes over its plan again.
+// The skyline knows nothing of pins, gaps and groups. If there are any, first fit goes over its plan again.
 std::optional<Offsets> from_the_bottom(const Instance& instance, const Order& order, Budget& budget,
                                        int64_t limit) {
   std::optional<Offsets> offsets = fill_valleys(instance, order, budget, limit);
-  if (!offsets || (instance.pieces.empty() && std::ranges::none_of(instance.items, &Item::pinned)))
-    return offsets;
+  const bool plain =
+      instance.pieces.empty() && !instance.has_groups && std::ranges::none_of(instance.items, &Item::pinned);
+  if (!offsets || plain) return offsets;
   return one_by_one(instance, upwards(instance, *offsets, budget), budget, limit);
 }
 

@@ -35,6 +35,7 @@ void choose_unit(Instance& instance) {
     item.spare = align_up(item.size, std::max<int64_t>(granule, 1), 0) - item.size;
     item.size += item.spare;
     if (unit != 1) unit = std::gcd(std::gcd(unit, item.size), item.pinned() ? item.pin : item.phase);
+    if (item.shift) unit = std::gcd(unit, item.shift);
   }
   for (int64_t tried = 0; tried != unit;) {
     tried = unit;
@@ -45,6 +46,7 @@ void choose_unit(Instance& instance) {
   instance.unit = std::max<int64_t>(unit, 1);
   for (Item& item : instance.items) {
     item.size /= unit;
+    if (item.shift) item.shift /= unit;
     item.alignment = item.pinned() ? 1 : std::max<int64_t>(item.alignment / unit, 1);
     item.phase = item.pinned() ? 0 : item.phase / unit;
     if (item.pinned()) item.pin /= unit;
@@ -108,6 +110,7 @@ void Instance::add(Item item, std::span<const Span> live) {
   item.first_span = static_cast<int>(pieces.size());
   item.span_count = static_cast<int>(live.size());
   if (live.size() > 1) pieces.insert(pieces.end(), live.begin(), live.end());
+  has_groups |= item.grouped();
   items.push_back(item);
 }
 
@@ -137,6 +140,7 @@ Instance make_instance(const Columns& columns, Budget& budget) {
   const std::vector<Span> spans = ranked_spans(columns, budget);
   Instance instance;
   instance.items.reserve(columns.sizes.size());
+  const int first_grouped = static_cast<int>(columns.sizes.size() - columns.groups.size());
   for (size_t begin = 0, end = 0; begin < spans.size(); begin = end) {
     const int owner = static_cast<int>(columns.owners[begin]);
     while (end < spans.size() && columns.owners[end] == owner) ++end;
@@ -147,6 +151,10 @@ Instance make_instance(const Columns& columns, Budget& budget) {
     item.phase = columns.phases[owner];
     item.pin = columns.pins[owner];
     item.source = owner;
+    if (owner >= first_grouped) {
+      item.group = static_cast<int>(columns.groups[owner - first_grouped]);
+      item.shift = columns.shifts[owner - first_grouped];
+    }
     instance.add(item, std::span(spans).subspan(begin, end - begin));
   }
   choose_unit(instance);

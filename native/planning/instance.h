@@ -12,13 +12,19 @@
 namespace tenure::planning {
 
 inline constexpr int64_t kUnpinned = -1;
+inline constexpr int kUngrouped = -1;
 inline constexpr int64_t kNever = INT64_MAX;  // higher than any offset
 
 // The problem as Python states it. Item owners[k] is live over the times [lowers[k], uppers[k]).
 // Owners ascend, and so do the spans of each. An offset must be `phase` more than a multiple of `alignment`.
+//
+// The last items may form rigid groups, and have one entry each in `groups` and `shifts`. Within a group, an
+// item's offset less its shift is the same for all. The items agree in their alignments and phases, do not
+// collide, and are neither pinned nor empty.
 struct Columns {
   std::vector<int64_t> sizes, alignments, phases, pins;
   std::vector<int64_t> owners, lowers, uppers;
+  std::vector<int64_t> groups{}, shifts{};
 };
 
 // The sections from `first` up to, but not including, `last`.
@@ -40,15 +46,20 @@ struct Item {
   int64_t alignment;
   int64_t phase;
   int64_t pin;
+  int64_t shift;  // within its group
+  int group = kUngrouped;
   int source;      // its index in what the instance was made from
   int first_span;  // where its spans start in Instance::pieces, if it has gaps
   int span_count;
 
   bool pinned() const { return pin != kUnpinned; }
+  bool grouped() const { return group != kUngrouped; }
   bool plain() const { return alignment == 1 && !pinned() && span_count == 1; }
 
   // Where it goes if it is to lie at or above `floor`. A pin may be below that.
   int64_t rest_on(int64_t floor) const { return pinned() ? pin : align_up(floor, alignment, phase); }
+  // Where it goes if it is to start at or below `roof`, which is at least `rest_on(0)`.
+  int64_t hang_from(int64_t roof) const { return pinned() ? pin : roof - (roof - phase) % alignment; }
 };
 
 using Offsets = std::vector<int64_t>;  // one for each item, in units
@@ -57,6 +68,7 @@ using Offsets = std::vector<int64_t>;  // one for each item, in units
 struct Instance {
   int64_t unit = 1;  // in bytes
   int sections = 0;
+  bool has_groups = false;
   std::vector<Item> items;  // sorted by hull; none is empty or never live
   std::vector<Span> pieces;
 

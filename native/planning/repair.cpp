@@ -3,16 +3,20 @@
 namespace tenure::planning {
 namespace {
 
-constexpr int kGroup = 256;
+constexpr int kRun = 256;
 constexpr int kNarrowestMargin = 12;
 constexpr int kAttemptsPerWindow = 3;
 
 }  // namespace
 
 Repair::Repair(const Instance& instance, Budget& budget, Random& random)
-    : instance_(instance), budget_(budget), random_(random), reaches_(instance.count() / kGroup + 1) {
+    : instance_(instance),
+      budget_(budget),
+      random_(random),
+      reaches_(instance.count() / kRun + 1),
+      body_hulls_(body_hulls(instance)) {
   for (int i = 0; i < instance.count(); ++i) {
-    reaches_[i / kGroup] = std::max(reaches_[i / kGroup], instance.items[i].hull.last);
+    reaches_[i / kRun] = std::max(reaches_[i / kRun], instance.items[i].hull.last);
   }
 }
 
@@ -35,18 +39,20 @@ Outcome Repair::attempt(Offsets& offsets, int64_t bytes, int64_t limit) {
 Outcome Repair::lower(int i, Offsets& offsets, int64_t bytes, int64_t limit) {
   const int widest = std::min(instance_.count(), Search::kMostItems) / 4;
   for (int margin = kNarrowestMargin; margin <= widest && budget_.within(limit); margin *= 2) {
-    const Span window = window_around(instance_.items[i].hull, margin);
+    const Span window = window_around(body_hulls_[i], margin);
     const std::vector<int> members = items_meeting(window);
     if (std::ssize(members) > Search::kMostItems) break;
     const Instance held = excerpt(window, members, &offsets, bytes);
     Offsets found;
+    for (const Item& item : held.items) found.push_back(offsets[item.source]);
     const Outcome outcome = search(held, bytes, limit, found);
     if (outcome == Outcome::kFound) {
       for (int k = 0; k < held.count(); ++k) offsets[held.items[k].source] = found[k];
       return outcome;
     }
     // If a part of the window fails even with all its items let go, so does every plan.
-    const Span core = window_around(instance_.items[i].hull, margin / 8);
+    const Span core = window_around(body_hulls_[i], margin / 8);
+    found.clear();
     if (search(excerpt(core, members, nullptr, bytes), bytes, limit, found) == Outcome::kImpossible)
       return Outcome::kImpossible;
   }
@@ -64,18 +70,18 @@ Span Repair::window_around(Span hull, int margin) {
 std::vector<int> Repair::items_meeting(Span window) {
   std::vector<int> members;
   const int end = instance_.first_from(window.last);
-  for (int begin = 0; begin < end && std::ssize(members) <= Search::kMostItems; begin += kGroup) {
-    if (reaches_[begin / kGroup] <= window.first) continue;
-    for (int i = begin; i < std::min(begin + kGroup, end); ++i) {
+  for (int begin = 0; begin < end && std::ssize(members) <= Search::kMostItems; begin += kRun) {
+    if (reaches_[begin / kRun] <= window.first) continue;
+    for (int i = begin; i < std::min(begin + kRun, end); ++i) {
       if (instance_.items[i].hull.meets(window)) members.push_back(i);
     }
-    budget_.spend(kGroup);
+    budget_.spend(kRun);
   }
-  budget_.spend(end / kGroup / 4);
+  budget_.spend(end / kRun / 4);
   return members;
 }
 
-// The members, cut off at the window's edges. With `outside`, those that were cut are pinned at those
+// The members, cut off at the window's edges. With `outside`, each body that was cut is pinned at those
 // offsets.
 Instance Repair::excerpt(Span window, const std::vector<int>& members, const Offsets* outside,
                          int64_t bytes) {
@@ -92,11 +98,12 @@ Instance Repair::excerpt(Span window, const std::vector<int>& members, const Off
       spans.push_back({std::max(span.first, window.first) - window.first,
                        std::min(span.last, window.last) - window.first});
     }
-    if (outside && !window.holds(item.hull)) {
+    if (outside && !window.holds(body_hulls_[i])) {
       // One that is too high itself is for another window to lower. Here, only its part under the roof
       // counts.
       item.pin = (*outside)[i];
       item.alignment = 1;
+      item.group = kUngrouped;
       item.size = std::min(item.size, roof - item.pin);
       item.spare = std::max(item.spare, (item.pin + item.size) * instance_.unit - bytes);
     }
@@ -108,12 +115,11 @@ Instance Repair::excerpt(Span window, const std::vector<int>& members, const Off
 }
 
 Outcome Repair::search(const Instance& excerpt, int64_t bytes, int64_t limit, Offsets& offsets) {
-  if (!Search::can_take(excerpt)) return Outcome::kUndecided;
-  Search search(excerpt, budget_, random_);
+  if (!Exact::can_take(excerpt)) return Outcome::kUndecided;
+  Exact search(excerpt, budget_, random_);
   Outcome outcome = Outcome::kUndecided;
   for (int k = 0; k < kAttemptsPerWindow && outcome == Outcome::kUndecided; ++k)
-    outcome = search.attempt(bytes, limit);
-  offsets = search.offsets();
+    outcome = search.attempt(offsets, bytes, limit);
   return outcome;
 }
 

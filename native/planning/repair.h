@@ -1,7 +1,7 @@
 // Lowers a large plan by searching exactly in windows of time around the items that stick out.
 #pragma once
 
-#include "planning/search.h"
+#include "planning/exact.h"
 
 namespace tenure::planning {
 
@@ -22,7 +22,8 @@ class Repair {
   const Instance& instance_;
   Budget& budget_;
   Random& random_;
-  std::vector<int> reaches_;  // for each group of items, the last section that any of them reaches
+  std::vector<int> reaches_;  // for each run of items, the last section that any of them reaches
+  std::vector<Span> body_hulls_;
 };
 
 }  // namespace tenure::planning

@@ -5,12 +5,6 @@ namespace {
 
 constexpr int64_t kFailuresPerAttempt = 200;
 
-// 1 1 2 1 1 2 4 1 1 2 1 1 2 4 8 ..., from n = 1: within a log factor of the best schedule, whatever that is.
-int64_t luby(uint64_t n) {
-  while (!std::has_single_bit(n + 1)) n -= std::bit_floor(n) - 1;
-  return static_cast<int64_t>((n + 1) / 2);
-}
-
 }  // namespace
 
 Search::Search(const Instance& instance, Budget& budget, Random& random, Rules rules)

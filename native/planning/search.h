@@ -9,10 +9,9 @@
 
 #include "planning/orders.h"
 #include "planning/packing.h"
+#include "planning/restarts.h"
 
 namespace tenure::planning {
-
-enum class Outcome { kFound, kImpossible, kUndecided };
 
 class Search {
  public:

@@ -7,7 +7,7 @@
 
 namespace tenure::planning {
 
-// Takes no notice of pins, and counts gaps as live. Gives up when the budget passes `limit`.
+// Takes no notice of pins and groups, and counts gaps as live. Gives up when the budget passes `limit`.
 std::optional<Offsets> fill_valleys(const Instance& instance, const Order& order, Budget& budget,
                                     int64_t limit);
 

@@ -20,10 +20,11 @@ struct Part {
 
 std::priority_queue<Part> find_parts(const Instance& instance, const Offsets& offsets) {
   std::vector<Part> parts;
+  const std::vector<Span> hulls = body_hulls(instance);
   for (int i = 0, reach = 0; i < instance.count(); ++i) {
     const Item& item = instance.items[i];
     if (item.hull.first >= reach) parts.push_back({0, i, i});
-    reach = std::max(reach, item.hull.last);
+    reach = std::max(reach, hulls[i].last);
     parts.back().bytes = std::max(parts.back().bytes, instance.end_in_bytes(item, offsets[i]));
     parts.back().end = i + 1;
   }
@@ -149,11 +150,12 @@ std::optional<std::vector<int64_t>> decide(const Columns& columns, int64_t bytes
   Budget budget([] { return false; });
   Random random(0);
   const Instance instance = make_instance(columns, budget);
-  Search search(instance, budget, random, rules);
+  Exact search(instance, budget, random, rules);
+  Offsets offsets;
   Outcome outcome = bytes < highest_end_alone(columns) ? Outcome::kImpossible : Outcome::kUndecided;
-  while (outcome == Outcome::kUndecided) outcome = search.attempt(bytes, Budget::kToTheEnd);
+  while (outcome == Outcome::kUndecided) outcome = search.attempt(offsets, bytes, Budget::kToTheEnd);
   if (outcome == Outcome::kImpossible) return std::nullopt;
-  return in_bytes(columns, instance, search.offsets());
+  return in_bytes(columns, instance, offsets);
 }
 
 }  // namespace tenure::planning

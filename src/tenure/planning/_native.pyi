@@ -24,6 +24,8 @@ def sweep(
 ) -> Sweep: ...
 
 class Columns:
+    groups: list[int]
+    shifts: list[int]
     def __init__(
         self,
         sizes: Sequence[int],

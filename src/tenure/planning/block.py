@@ -101,7 +101,34 @@ class Block:
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in options_of(self).items())
-        return f"Block({self.id!r}, {self.lower}, {self.upper}, {self.size}{options})"
+        return f"{type(self).__name__}({self.id!r}, {self.lower}, {self.upper}, {self.size}{options})"
+
+
+@dataclass(frozen=True, slots=True, repr=False, kw_only=True)
+class GroupedBlock(Block):
+    """A member of a rigid group, such as a band of rows that is a view of its image.
+
+    The members keep their distances, and may overlap freely. Unlike a family of aliases, a group takes only
+    the bytes of those members that are live, so an image can die or be born band by band.
+
+    Attributes:
+        group: A name that the members have in common.
+        shift: The block's offset less its shift is the same for every member.
+    """
+
+    group: str
+    shift: int = 0
+
+    def __post_init__(self) -> None:
+        Block.__post_init__(self)
+        if type(self.shift) is not int or not 0 <= self.shift <= MAX_INTEGER:
+            object.__setattr__(self, "shift", as_integer(self.shift, f"block {self.id!r}: shift", 0))
+        if not isinstance(self.group, str) or not self.group:
+            raise InputError(f"block {self.id!r}: its group must have a name, not {self.group!r}")
+        if not self.size or self.gaps or self.alias_of is not None:
+            raise InputError(
+                f"block {self.id!r} is in a group, so it cannot be empty, have gaps or be an alias"
+            )
 
 
 _INTEGER_FIELDS = (
@@ -117,7 +144,12 @@ _DEFAULTS = {field.name: field.default for field in fields(Block) if field.kw_on
 
 def options_of(block: Block) -> dict[str, Any]:
     """The keyword arguments of a block that differ from their defaults."""
-    return {name: value for name, default in _DEFAULTS.items() if (value := getattr(block, name)) != default}
+    options = {
+        name: value for name, default in _DEFAULTS.items() if (value := getattr(block, name)) != default
+    }
+    if isinstance(block, GroupedBlock):
+        options |= {"group": block.group, "shift": block.shift}
+    return options
 
 
 def as_integer(value: Any, what: str, least: int = -MAX_INTEGER) -> int:

@@ -1,32 +1,39 @@
-"""Folds each family of aliases into one item for the solver, and refuses blocks that conflict."""
+"""Turns families of aliases and rigid groups into items for the solver, and refuses blocks that conflict."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from tenure.errors import InputError
 from tenure.planning import _native
-from tenure.planning.block import Block, Span
+from tenure.planning.block import Block, GroupedBlock, Span
+from tenure.planning.outline import Rectangle, outline
 
 # The solver adds sizes to offsets in 64 bits, and this leaves it room to.
 MAX_TOTAL = 2**62
 _FREE = -1
 
 _Member = tuple[Block, int]
-"""A block, and how far from the start of its root it starts."""
+"""A block, and how far from the start of its root or its group it starts."""
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One item for each root, in columns.
+    """One item for each root that is in no group, and then the items of the groups, in columns.
 
     An item's offset is `phase` more than a multiple of `alignment`, and is `pin` unless that is -1.
     Item `owners[k]` is live over `[lowers[k], uppers[k])`.
+
+    Attributes:
+        roots: For each item, the block that stands for it in a message.
+        members: For the first item of each family or group, the blocks whose offsets follow from it.
+        groups: For each of the last items, a number that it shares with those that it moves with.
+        shifts: For the same items, how far each lies above the start of its group.
     """
 
-    roots: Sequence[Block]
-    aliases: dict[str, list[_Member]]
+    roots: list[Block]
+    members: dict[int, list[_Member]]
     sizes: list[int]
     alignments: list[int]
     phases: list[int]
@@ -34,27 +41,33 @@ class Problem:
     owners: list[int]
     lowers: list[int]
     uppers: list[int]
+    groups: list[int] = field(default_factory=list)
+    shifts: list[int] = field(default_factory=list)
 
     def columns(self) -> _native.Columns:
         spans = self.owners, self.lowers, self.uppers
-        return _native.Columns(self.sizes, self.alignments, self.phases, self.pins, *spans)
+        columns = _native.Columns(self.sizes, self.alignments, self.phases, self.pins, *spans)
+        if self.groups:
+            columns.groups, columns.shifts = self.groups, self.shifts
+        return columns
 
-    def offsets_of(self, blocks: Sequence[Block], root_offsets: Sequence[int]) -> dict[str, int]:
+    def offsets_of(self, blocks: Sequence[Block], item_offsets: Sequence[int]) -> dict[str, int]:
         """The offset of every block, in the blocks' order."""
-        offsets = dict(zip([root.id for root in self.roots], root_offsets, strict=True))
-        if not self.aliases:
+        offsets = dict(zip([root.id for root in self.roots], item_offsets, strict=True))
+        if not self.members:
             return offsets
-        for root, members in self.aliases.items():
-            offsets.update((alias.id, offsets[root] + start) for alias, start in members)
+        for item, members in self.members.items():
+            offsets.update((block.id, item_offsets[item] + start) for block, start in members)
         return {block.id: offsets[block.id] for block in blocks}
 
 
 def make_problem(blocks: Sequence[Block], alignment: int) -> Problem:
     aliases = group_aliases(blocks)
-    roots = [block for block in blocks if block.alias_of is None] if aliases else blocks
+    roots = [block for block in blocks if block.alias_of is None] if aliases else list(blocks)
+    groups = _take_groups(roots)
     problem = Problem(
         roots,
-        aliases,
+        members={},
         sizes=[root.size for root in roots],
         alignments=[math.lcm(root.alignment, alignment) for root in roots],
         phases=[0] * len(roots),
@@ -70,8 +83,10 @@ def make_problem(blocks: Sequence[Block], alignment: int) -> Problem:
             problem.owners.append(item)
             problem.lowers.append(root.lower)
             problem.uppers.append(root.upper)
+    _add_groups(problem, groups, aliases, alignment)
     highest_pin = max(problem.pins, default=_FREE)
-    total = sum(problem.sizes) + sum(problem.alignments) - len(roots) + max(highest_pin, 0)
+    total = sum(problem.sizes) + sum(problem.alignments) - len(problem.sizes) + max(highest_pin, 0)
+    total += sum(problem.shifts)
     if total > MAX_TOTAL:
         raise InputError(f"the blocks' sizes, alignments and pins come to {total} bytes; the limit is 2**62")
     if highest_pin != _FREE:
@@ -119,12 +134,83 @@ def _fold(problem: Problem, item: int, family: list[_Member]) -> None:
     alignment, phase = problem.alignments[item], 0
     for block, start in family[1:]:
         alignment, phase = _also_aligning(block, start, alignment, phase)
+    if family[1:]:
+        problem.members[item] = family[1:]
     problem.alignments[item], problem.phases[item] = alignment, phase
     problem.pins[item] = _pin_of(family, alignment, phase)
     for lower, upper in _live_spans([block for block, _ in family]):
         problem.owners.append(item)
         problem.lowers.append(lower)
         problem.uppers.append(upper)
+
+
+def _take_groups(roots: list[Block]) -> list[list[GroupedBlock]]:
+    """Remove the members of groups from the roots, and return them by group."""
+    groups = defaultdict(list)
+    if set(map(type, roots)) != {Block}:
+        for root in roots:
+            if isinstance(root, GroupedBlock):
+                groups[root.group].append(root)
+        roots[:] = [root for root in roots if not isinstance(root, GroupedBlock)]
+    return list(groups.values())
+
+
+def _add_groups(
+    problem: Problem, groups: list[list[GroupedBlock]], aliases: dict[str, list[_Member]], alignment: int
+) -> None:
+    shapes = [_shape_of(group, aliases, alignment) for group in groups]
+    for shape in sorted(shapes, key=_Shape.needs_ties):  # The solver expects the tied items last.
+        first = len(problem.sizes)
+        problem.members[first] = shape.members
+        for (start, end), spans in shape.spans.items():
+            for lower, upper in spans:
+                problem.owners.append(len(problem.sizes))
+                problem.lowers.append(lower)
+                problem.uppers.append(upper)
+            problem.roots.append(shape.members[0][0])
+            problem.sizes.append(end - start)
+            problem.alignments.append(shape.alignment)
+            problem.phases.append((shape.phase + start) % shape.alignment)
+            problem.pins.append(_FREE if shape.pin == _FREE else shape.pin + start)
+            if shape.needs_ties():
+                problem.groups.append(first)
+                problem.shifts.append(start)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """A rigid group, with all distances counted from its lowest byte."""
+
+    members: list[_Member]
+    spans: dict[tuple[int, int], list[Span]]
+    alignment: int
+    phase: int
+    pin: int
+
+    def needs_ties(self) -> bool:
+        """Otherwise its items are ordinary ones: there is only one, or they are all pinned."""
+        return len(self.spans) > 1 and self.pin == _FREE
+
+
+def _shape_of(group: list[GroupedBlock], aliases: dict[str, list[_Member]], plan_alignment: int) -> _Shape:
+    bottom = min(root.shift for root in group)
+    members: list[_Member] = []
+    rectangles: list[Rectangle] = []
+    for root in group:
+        start = root.shift - bottom
+        if root.alignment % plan_alignment:
+            root = replace(root, alignment=math.lcm(root.alignment, plan_alignment))
+        members.append((root, start))
+        spans = [(root.lower, root.upper)]
+        if root.id in aliases:
+            members += [(alias, start + within) for alias, within in aliases[root.id]]
+            spans = _live_spans([root, *(alias for alias, _ in aliases[root.id])])
+        rectangles += [(start, start + root.size, lower, upper) for lower, upper in spans]
+    alignment, phase = 1, 0
+    for block, start in members:
+        if alignment % block.alignment or (phase + start) % block.alignment:
+            alignment, phase = _also_aligning(block, start, alignment, phase)
+    return _Shape(members, outline(rectangles), alignment, phase, _pin_of(members, alignment, phase))
 
 
 def _also_aligning(alias: Block, start: int, alignment: int, phase: int) -> tuple[int, int]:

@@ -2,8 +2,9 @@
 
 import math
 import numbers
+import operator
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -71,13 +72,13 @@ def plan(
             raise InputError(f"strategy must be one of {', '.join(map(repr, STRATEGIES))}, not {strategy!r}")
         capacity = None if capacity is None else as_integer(capacity, "capacity", 0)
         alignment = as_integer(alignment, "alignment", 1)
-        work = int(min(_as_amount(effort, "effort") * _WORK_PER_EFFORT, _MOST_WORK))
+        work = _work_for(_as_amount(effort, "effort"))
         seconds = math.inf if time_limit is None else _as_amount(time_limit, "time_limit")
         blocks = as_blocks(blocks)
         problem = make_problem(blocks, alignment)
     except InputError as error:
         raise InputError(f"plan: {error}") from None
-    root_offsets, bound = _native.solve(
+    item_offsets, bound = _native.solve(
         problem.columns(),
         strategy=STRATEGIES[strategy],
         capacity=capacity,
@@ -85,10 +86,32 @@ def plan(
         seconds=seconds - (time.monotonic() - started),
         watcher=_watcher.get(),
     )
-    best = checked_plan(blocks, problem.offsets_of(blocks, root_offsets), alignment, bound)
+    best = checked_plan(blocks, problem.offsets_of(blocks, item_offsets), alignment, bound)
     if capacity is not None and best.size > capacity:
         raise _does_not_fit(best, capacity, capacity < max(bound, best.lower_bound), strategy)
     return best
+
+
+def placed_size(blocks: Sequence[Block], *, effort: float, goal: int | None = None) -> tuple[int, int]:
+    """The size of the plan that `plan` would find, and a size below which there is none.
+
+    This is for searches that compare many sets of blocks. It makes no `Plan`, and so verifies nothing.
+    It stops at the first plan of at most `goal` bytes.
+    """
+    problem = make_problem(blocks, 1)
+    offsets, bound = _native.solve(
+        problem.columns(),
+        strategy=_native.Strategy.AUTO,
+        capacity=goal,
+        work=_work_for(effort),
+        seconds=math.inf,
+        watcher=None,
+    )
+    return max(map(operator.add, offsets, problem.sizes), default=0), bound
+
+
+def _work_for(effort: float) -> int:
+    return int(min(effort * _WORK_PER_EFFORT, _MOST_WORK))
 
 
 def _as_amount(value: object, name: str) -> float:

@@ -4,34 +4,47 @@ This shares no code with the solver, and works out families and lifetimes in a w
 so that one mistake cannot both make a bad plan and pass it.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 
 from tenure.errors import InvalidPlanError
 from tenure.planning import _native
-from tenure.planning.block import MAX_INTEGER, Block, Span
+from tenure.planning.block import MAX_INTEGER, Block, GroupedBlock, Span
 
 _MOST_NAMED = 10
+
+_Stay = tuple[Block, int, int, int]
+"""A root, its offset, and the lower and upper time of a span over which its bytes are taken."""
 
 
 @dataclass(frozen=True)
 class Usage:
-    """How a valid plan uses its arena. The bytes of `roots[k]` are live over `[lowers[k], uppers[k])`."""
+    """How a valid plan uses its arena, as rectangles that do not overlap.
+
+    The bytes of `roots[k]` lie at `starts[k]`, and are live over `[lowers[k], uppers[k])`. Bytes that several
+    members of a group share count for one of them, so there a root may be a slice of the block with its id.
+    """
 
     size: int
     peak: int
     peak_time: int
     roots: Sequence[Block]
+    starts: list[int]
     lowers: list[int]
     uppers: list[int]
 
     def live_at_peak(self) -> list[Block]:
         """Largest first."""
-        spans = zip(self.roots, self.lowers, self.uppers, strict=True)
-        live = [root for root, lower, upper in spans if lower <= self.peak_time < upper and root.size]
-        return sorted(live, key=lambda root: -root.size)
+        live: dict[str, Block] = {}
+        for root, lower, upper in zip(self.roots, self.lowers, self.uppers, strict=True):
+            if lower <= self.peak_time < upper and root.size:
+                live[root.id] = (
+                    replace(root, size=root.size + live[root.id].size) if root.id in live else root
+                )
+        return sorted(live.values(), key=lambda root: -root.size)
 
 
 def check(blocks: Sequence[Block], offsets: Mapping[str, int], alignment: int = 1) -> Usage:
@@ -43,21 +56,29 @@ def check(blocks: Sequence[Block], offsets: Mapping[str, int], alignment: int = 
         starts = [offsets[root.id] for root in roots]
     else:
         roots, lowers, uppers = blocks, [block.lower for block in blocks], [block.upper for block in blocks]
+    if any(issubclass(kind, GroupedBlock) for kind in set(map(type, blocks))):
+        roots, starts, lowers, uppers = _count_shared_bytes_once(
+            zip(roots, starts, lowers, uppers, strict=True)
+        )
     sweep = _native.sweep(lowers, uppers, starts, [root.size for root in roots])
     if collisions := sweep.collisions:
         accounts = [
-            _account(roots[a], roots[b], offsets, (max(lowers[a], lowers[b]), min(uppers[a], uppers[b])))
-            for a, b in collisions[:_MOST_NAMED]
+            _account(*((roots[k], starts[k], lowers[k], uppers[k]) for k in pair))
+            for pair in collisions[:_MOST_NAMED]
         ]
         more = [f"and at least {len(collisions) - _MOST_NAMED} more"] if collisions[_MOST_NAMED:] else []
         ids = dict.fromkeys(roots[k].id for pair in collisions for k in pair)
         raise InvalidPlanError("invalid plan: " + "; ".join(accounts + more), ids)
-    return Usage(size, sweep.peak, sweep.peak_time, roots, lowers, uppers)
+    return Usage(size, sweep.peak, sweep.peak_time, roots, starts, lowers, uppers)
 
 
-def _account(a: Block, b: Block, offsets: Mapping[str, int], time: Span) -> str:
-    start, end = max(offsets[a.id], offsets[b.id]), min(offsets[a.id] + a.size, offsets[b.id] + b.size)
-    return f"blocks {a.id!r} and {b.id!r} collide in bytes [{start}, {end}) at times [{time[0]}, {time[1]})"
+def _account(*pair: _Stay) -> str:
+    (a, b), starts, lowers, uppers = zip(*pair, strict=True)
+    end = min(start + root.size for root, start, _, _ in pair)
+    return (
+        f"blocks {a.id!r} and {b.id!r} collide in bytes [{max(starts)}, {end}) "
+        f"at times [{max(lowers)}, {min(uppers)})"
+    )
 
 
 def _fault(id: str, text: str) -> InvalidPlanError:
@@ -158,3 +179,41 @@ def _live_times(family: list[Block]) -> Iterator[Span]:
             start = following
     if start < times[-1]:
         yield start, times[-1]
+
+
+def _count_shared_bytes_once(stays: Iterable[_Stay]) -> tuple[list[Block], list[int], list[int], list[int]]:
+    """The stays in columns, with those of each group cut so that they no longer overlap each other."""
+    kept, groups = [], defaultdict(list)
+    firsts: dict[str, tuple[str, int]] = {}
+    for stay in stays:
+        root, start, _, _ = stay
+        if not isinstance(root, GroupedBlock):
+            kept.append(stay)
+            continue
+        first, origin = firsts.setdefault(root.group, (root.id, start - root.shift))
+        if start != origin + root.shift:
+            raise _fault(root.id, f"is at {start}, but its place beside {first!r} is {origin + root.shift}")
+        groups[root.group].append(stay)
+    for group in groups.values():
+        kept += _disjoint(group)
+    roots, starts, lowers, uppers = map(list, zip(*kept, strict=True))
+    return roots, starts, lowers, uppers
+
+
+def _disjoint(group: list[_Stay]) -> Iterator[_Stay]:
+    """Cut the bytes into strips at every edge. A member takes a strip over when earlier members end."""
+    edges = sorted({edge for root, start, _, _ in group for edge in (start, start + root.size)})
+    taken_until = [-MAX_INTEGER] * len(edges)
+    for root, start, lower, upper in sorted(group, key=lambda stay: stay[2]):
+        low, top = bisect_left(edges, start), bisect_left(edges, start + root.size)
+        for begins, strips in groupby([max(time, lower) for time in taken_until[low:top]]):
+            high = low + len(list(strips))
+            if begins < upper:
+                taken_until[low:high] = [upper] * (high - low)
+                yield (
+                    Block(root.id, root.lower, root.upper, edges[high] - edges[low]),
+                    edges[low],
+                    begins,
+                    upper,
+                )
+            low = high

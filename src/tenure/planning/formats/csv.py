@@ -7,7 +7,7 @@ from typing import Any
 
 from tenure.errors import InputError
 from tenure.files import PathLike, replacing
-from tenure.planning.block import Block, Span, as_integer
+from tenure.planning.block import Block, GroupedBlock, Span, as_integer
 from tenure.planning.formats import StoredPlan, naming
 from tenure.planning.formats.cells import read_id, read_number, write_id
 from tenure.planning.formats.table import Table, find_table
@@ -18,8 +18,17 @@ _IDS = ("id", "buffer_id", "buffer", "name")
 _LOWERS = ("lower", "begin", "start")
 _UPPERS = ("upper", "end")
 _REQUIRED = (_IDS, _LOWERS, _UPPERS, ("size",))
-# In a plan `offset` is the answer, so what was asked for needs the last two columns.
-_OPTIONAL = ("offset", "alignment", "gaps", "alias_of", "alias_offset", "pin", "plan_alignment")
+# In a plan `offset` is the answer, so what was asked for needs `pin` and `plan_alignment`.
+_OPTIONAL: tuple[str, ...] = (
+    "offset",
+    "alignment",
+    "gaps",
+    "alias_of",
+    "alias_offset",
+    "pin",
+    "plan_alignment",
+)
+_OPTIONAL += ("rigid_group", "rigid_shift")
 _GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(@[0-9]+:[0-9]+)?")
 
 
@@ -70,7 +79,10 @@ def _read_rows(table: Table, pin_column: str) -> Iterator[tuple[Block, int | Non
             pin = options.get(pin_column)
             offset, alignment = options.pop("offset", None), options.pop("plan_alignment", 1)
             options.pop("pin", None)
-            block = Block(
+            group, shift = options.pop("rigid_group", None), options.pop("rigid_shift", 0)
+            if group is not None:
+                options |= {"group": group, "shift": shift}
+            block = (Block if group is None else GroupedBlock)(
                 read_id(row[id]),
                 read_number(row[lower], lower_name),
                 read_number(row[upper], upper_name) + past_end,
@@ -97,7 +109,7 @@ def _only_one(table: Table, names: tuple[str, ...]) -> str:
 def _read_option(name: str, cell: str, past_end: int) -> Any:
     if name == "gaps":
         return tuple(_read_gaps(cell, past_end))
-    return read_id(cell) if name == "alias_of" else read_number(cell, name)
+    return read_id(cell) if name in ("alias_of", "rigid_group") else read_number(cell, name)
 
 
 def _read_gaps(cell: str, past_end: int) -> Iterator[Span]:
@@ -127,6 +139,9 @@ def write_plan(plan: Plan, path: PathLike) -> None:
     if any(block.alias_of is not None for block in blocks):
         columns["alias_of"] = lambda block: write_id(block.alias_of or "")
         columns["alias_offset"] = lambda block: block.alias_offset
+    if any(isinstance(block, GroupedBlock) for block in blocks):
+        columns["rigid_group"] = lambda block: write_id(getattr(block, "group", ""))
+        columns["rigid_shift"] = lambda block: getattr(block, "shift", "")
     if any(block.offset is not None for block in blocks):
         columns["pin"] = lambda block: "" if block.offset is None else block.offset
     if plan.alignment != 1:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tenure.errors import InputError
 from tenure.files import PathLike, replacing
-from tenure.planning.block import Block, as_integer, check_count, options_of
+from tenure.planning.block import Block, GroupedBlock, as_integer, check_count, options_of
 from tenure.planning.formats import StoredPlan, naming
 from tenure.planning.formats.text import read_text
 from tenure.planning.result import Plan
@@ -14,6 +14,7 @@ _FORMAT = "tenure-plan"
 _VERSION = 1
 _REQUIRED = ("id", "lower", "upper", "size")
 _OPTIONAL = ("alignment", "gaps", "alias_of", "alias_offset")
+_STORED_AS = {"offset": "pin", "group": "rigid_group", "shift": "rigid_shift"}
 
 
 def write_plan(plan: Plan, path: PathLike) -> None:
@@ -23,7 +24,7 @@ def write_plan(plan: Plan, path: PathLike) -> None:
         file.write(json.dumps(head, indent=2).removesuffix("\n}").encode() + b',\n  "blocks": [')
         for index, block in enumerate(plan.blocks):
             entry = {name: getattr(block, name) for name in _REQUIRED} | {"offset": plan.offsets[block.id]}
-            entry |= {"pin" if name == "offset" else name: value for name, value in options_of(block).items()}
+            entry |= {_STORED_AS.get(name, name): value for name, value in options_of(block).items()}
             file.write(f"{',' if index else ''}\n    {json.dumps(entry)}".encode())
         file.write(b"\n  ]\n}\n")
 
@@ -69,4 +70,8 @@ def _read_block(entry: Any, index: int) -> Block:
     if not isinstance(entry, dict) or any(name not in entry for name in _REQUIRED):
         raise InputError(f"blocks[{index}] must be an object with {', '.join(_REQUIRED)}")
     options = {name: entry[name] for name in _OPTIONAL if name in entry}
-    return Block(*(entry[name] for name in _REQUIRED), offset=entry.get("pin"), **options)
+    kind: type[Block] = Block
+    if "rigid_group" in entry:
+        kind = GroupedBlock
+        options |= {"group": entry["rigid_group"], "shift": entry.get("rigid_shift", 0)}
+    return kind(*(entry[name] for name in _REQUIRED), offset=entry.get("pin"), **options)

@@ -57,7 +57,7 @@ def _render(plan: Plan, title: str) -> str:
         "ids": [root.id for root in roots],
         "lowers": [steps[usage.lowers[k]] for k in drawn],
         "uppers": [steps[usage.uppers[k]] for k in drawn],
-        "offsets": _exact([plan.offsets[root.id] for root in roots]),
+        "offsets": _exact([usage.starts[k] for k in drawn]),
         "sizes": _exact([root.size for root in roots]),
         "aliases": {
             index: [alias.id for alias, _ in aliases[root.id][:_MOST_ALIASES_NAMED]]
