@@ -17,25 +17,28 @@ class Replay {
     }
   }
 
-  void place(int i) {
+  bool place(int i, int64_t limit) {
     const Item& item = instance_.items[i];
-    if (item.pinned()) return;
+    if (item.pinned()) return true;
     advance_to(item.hull.first);
     // Hide the promised places from the allocator for a moment.
     std::vector<FreeList::Range> hidden;
     for (auto stay = promised_.begin(); stay != promised_.end() && stay->span.first < item.hull.last;
          ++stay) {
+      if (!budget_.within(limit)) return false;
       const auto meets = [&](Span span) { return span.meets(stay->span); };
       if (std::ranges::any_of(instance_.spans(item), meets)) {
         for (const FreeList::Range piece : holes_.take(range(stay->item))) hidden.push_back(piece);
       }
-      budget_.spend(20);
+      budget_.spend(60 + item.span_count);
     }
+    budget_.spend(200 * std::ssize(hidden));
     const int64_t offset = holes_.allocate(item.size, item.alignment, item.phase);
     for (const FreeList::Range piece : hidden) holes_.release(piece);
     promise(i, offset, 1);
     ends_.emplace(instance_.spans(item).front().last, i);
     budget_.spend(100);
+    return true;
   }
 
   Offsets offsets() && { return std::move(offsets_); }
@@ -79,10 +82,13 @@ class Replay {
 
 }  // namespace
 
-Offsets best_fit(const Instance& instance, const Order& order, Budget& budget) {
-  if (instance.has_groups) return *first_fit(instance, order, budget, Budget::kToTheEnd);
+std::optional<Offsets> best_fit(const Instance& instance, const Order& order, Budget& budget, int64_t limit) {
+  if (instance.has_groups) return first_fit(instance, order, budget, limit);
+  limit = std::min(limit, patience(instance, budget));
   Replay replay(instance, budget);
-  for (const int i : order) replay.place(i);
+  for (const int i : order) {
+    if (!replay.place(i, limit)) return std::nullopt;
+  }
   return std::move(replay).offsets();
 }
 

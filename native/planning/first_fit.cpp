@@ -32,11 +32,37 @@ int64_t insert(Ranges& ranges, Range range) {
   return moved;
 }
 
+// Halves the number of ranges, by counting the narrowest gaps between them as taken.
+void coarsen(Ranges& ranges) {
+  std::vector<std::pair<int64_t, size_t>> gaps;
+  const auto gap_below = [&](size_t k) { return std::pair(ranges[k].begin - ranges[k - 1].end, k); };
+  for (size_t k = 1; k < ranges.size(); ++k) gaps.push_back(gap_below(k));
+  const auto median = gaps.begin() + std::ssize(gaps) / 2;
+  std::ranges::nth_element(gaps, median);
+  size_t kept = 0;
+  for (size_t k = 1; k < ranges.size(); ++k) {
+    if (gap_below(k) >= *median) ranges[++kept].begin = ranges[k].begin;
+    ranges[kept].end = ranges[k].end;
+  }
+  ranges.resize(kept + 1);
+}
+
+// How much a search for a gap may cost.
+struct Care {
+  size_t most_ranges;    // in one list
+  int64_t steps_a_list;  // that it walks through
+};
+
+constexpr Care kThorough{SIZE_MAX, 1 << 20};
+constexpr Care kRough{256, 128};
+constexpr int64_t kMostSteps = 1 << 24;  // Without this, one item with many gaps could outlast a time limit.
+
 // The addresses taken at each time, in a segment tree: level k cuts time into cells of 2^k sections. Cells
 // longer than the longest item would never be whole, so those levels are left out.
 class Occupancy {
  public:
-  Occupancy(const Instance& instance, Budget& budget) : instance_(instance), budget_(budget) {
+  Occupancy(const Instance& instance, Care care, Budget& budget)
+      : instance_(instance), care_(care), budget_(budget) {
     int longest = 1;
     for (const Item& item : instance.items) longest = std::max(longest, item.hull.length());
     levels_.resize(std::bit_width(static_cast<unsigned>(longest)));
@@ -46,9 +72,13 @@ class Occupancy {
   void take(const Item& item, int64_t offset) {
     const Range range{offset, offset + item.size};
     int64_t steps = 0;
+    const auto add_to = [&](Ranges& ranges) {
+      steps += 14 + insert(ranges, range) / 8;
+      if (ranges.size() > care_.most_ranges) coarsen(ranges);
+    };
     for_each_cell(item, [&](Cell& cell, bool whole) {
-      steps += 14 + insert(cell.ever, range) / 8;
-      if (whole) steps += 14 + insert(cell.throughout, range) / 8;
+      add_to(cell.ever);
+      if (whole) add_to(cell.throughout);
     });
     budget_.spend(steps);
   }
@@ -60,8 +90,13 @@ class Occupancy {
       if (!ranges.empty()) cursors_.emplace_back(ranges);
     });
     int64_t offset = item.rest_on(floor), steps = 0;
+    const int64_t most_steps = std::min(care_.steps_a_list * std::ssize(cursors_), kMostSteps);
     // Go round the lists until every one of them has let the same offset pass.
     for (size_t k = 0, passed = 0; passed < cursors_.size(); k = k + 1 < cursors_.size() ? k + 1 : 0) {
+      if (steps > most_steps && passed == 1) {
+        offset = item.rest_on(std::max(offset, top()));
+        break;
+      }
       auto& ahead = cursors_[k];
       ++passed;
       steps += 2;
@@ -82,6 +117,13 @@ class Occupancy {
     Ranges ever;        // of those, and of the items that cover a part of it
   };
 
+  // The highest end that the cursors have not passed.
+  int64_t top() const {
+    int64_t top = 0;
+    for (const auto ahead : cursors_) top = ahead.empty() ? top : std::max(top, ahead.back().end);
+    return top;
+  }
+
   // Visits the fewest whole cells that make up each span, and the cells that its ends cut through.
   template <class Visit>
   void for_each_cell(const Item& item, Visit visit) {
@@ -100,6 +142,7 @@ class Occupancy {
   }
 
   const Instance& instance_;
+  const Care care_;
   Budget& budget_;
   std::vector<std::vector<Cell>> levels_;
   std::vector<std::span<const Range>> cursors_;
@@ -118,11 +161,9 @@ void place_body(const Instance& instance, std::span<const Bodies::Member> member
   for (const auto [i, shift] : members) occupancy.take(instance.items[i], offsets[i] = offset + shift);
 }
 
-}  // namespace
-
-std::optional<Offsets> first_fit(const Instance& instance, const Order& order, Budget& budget,
+std::optional<Offsets> place_all(const Instance& instance, const Order& order, Care care, Budget& budget,
                                  int64_t limit) {
-  Occupancy occupancy(instance, budget);
+  Occupancy occupancy(instance, care, budget);
   constexpr int64_t kUnplaced = -1;
   Offsets offsets(instance.count(), kUnplaced);
   const auto bodies = instance.has_groups ? std::make_unique<Bodies>(instance) : nullptr;
@@ -139,6 +180,21 @@ std::optional<Offsets> first_fit(const Instance& instance, const Order& order, B
     }
   }
   return offsets;
+}
+
+}  // namespace
+
+std::optional<Offsets> first_fit(const Instance& instance, const Order& order, Budget& budget,
+                                 int64_t limit) {
+  return place_all(instance, order, kThorough, budget, std::min(limit, patience(instance, budget)));
+}
+
+Offsets rough_first_fit(const Instance& instance, const Order& order, Budget& budget) {
+  return *place_all(instance, order, kRough, budget, Budget::kToTheEnd);
+}
+
+int64_t patience(const Instance& instance, const Budget& budget) {
+  return budget.spent() + 100'000'000 + 2000 * (std::ssize(instance.items) + std::ssize(instance.pieces));
 }
 
 }  // namespace tenure::planning

@@ -10,14 +10,10 @@ namespace tenure::planning {
 // The best of a few fixed orders. It stops at a plan within `goal` bytes.
 Offsets greedy(const Instance& instance, int64_t goal, Budget& budget);
 
-// Two ways to turn an order into a plan that meets every constraint. They give up when the budget passes
-// `limit`.
-std::optional<Offsets> one_by_one(const Instance& instance, const Order& order, Budget& budget,
-                                  int64_t limit);
+// These give plans that meet every constraint, or give up when the budget passes `limit`.
 std::optional<Offsets> from_the_bottom(const Instance& instance, const Order& order, Budget& budget,
                                        int64_t limit);
-
-Offsets in_time_order(const Instance& instance, Budget& budget);
+std::optional<Offsets> in_time_order(const Instance& instance, Budget& budget, int64_t limit);
 
 // Takes the other plan unless it is higher, and returns whether it is lower.
 bool keep_better(const Instance& instance, Offsets& best, std::optional<Offsets> other);

@@ -53,14 +53,19 @@ Packing::Packing(const Instance& instance, Rules rules)
 
 // Two spans meet exactly if one holds the first section of the other.
 void Packing::find_neighbours() {
+  std::vector<uint64_t> met(words_);
   for (int i = 0; i < instance_.count(); ++i) {
-    for (const Span span : instance_.spans(items_[i])) {
-      for_each_live_in(span.first, [&](int j) {
-        if (i == j) return;
-        neighbours_[i * words_ + j / 64] |= bit(j);
-        neighbours_[j * words_ + i / 64] |= bit(i);
-      });
+    const std::span<const Span> spans = instance_.spans(items_[i]);
+    std::ranges::fill(met, 0);
+    for (const Span span : spans) {
+      for (int word = 0; word < words_; ++word) met[word] |= live_[span.first * words_ + word];
     }
+    steps_ += (std::ssize(spans) - 1) * words_ / 4;
+    for_each(met.data(), oldest_[spans.front().first], starts_[spans.back().first + 1], [&](int j) {
+      if (i == j) return;
+      neighbours_[i * words_ + j / 64] |= bit(j);
+      neighbours_[j * words_ + i / 64] |= bit(i);
+    });
   }
   std::vector<std::pair<int64_t, int>> pinned;
   for (int i = 0; i < instance_.count(); ++i) {

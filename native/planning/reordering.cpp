@@ -1,5 +1,6 @@
 #include "planning/reordering.h"
 
+#include "planning/first_fit.h"
 #include "planning/greedy.h"
 
 namespace tenure::planning {
@@ -21,7 +22,7 @@ void Reordering::attempt(Offsets& best, int64_t goal, int64_t limit) {
   const bool promising = (instance_.bytes(*plan) - goal) / 4 < instance_.bytes(best) - goal;
   for (int idle = 0; promising && idle < 2 && instance_.bytes(*plan) > goal && budget_.within(limit);) {
     std::optional<Offsets> turned =
-        one_by_one(instance_, downwards(instance_, *plan, budget_), budget_, limit);
+        first_fit(instance_, downwards(instance_, *plan, budget_), budget_, limit);
     idle = keep_better(instance_, *plan, std::move(turned)) ? 0 : idle + 1;
   }
   keep_better(instance_, best, std::move(plan));
@@ -30,9 +31,9 @@ void Reordering::attempt(Offsets& best, int64_t goal, int64_t limit) {
 std::optional<Offsets> Reordering::next_plan(const Offsets& best, int64_t goal, int64_t limit) {
   const int64_t attempt = attempts_++, round = attempt / 3;
   if (attempt == 0) return best;
-  if (attempt == 1) return in_time_order(instance_, budget_);
+  if (attempt == 1) return in_time_order(instance_, budget_, limit);
   if (attempt % 3 == 0)
-    return one_by_one(instance_, jumbled(downwards(instance_, best, budget_)), budget_, limit);
+    return first_fit(instance_, jumbled(downwards(instance_, best, budget_)), budget_, limit);
   if (attempt % 3 == 1) return under_pressure(goal, limit);
   const Order order = order_by(instance_, kKeys[round % std::ssize(kKeys)], loads_, budget_);
   return from_the_bottom(instance_, round < std::ssize(kKeys) ? order : jumbled(order), budget_, limit);

@@ -5,6 +5,7 @@
 
 #include "planning/best_fit.h"
 #include "planning/descent.h"
+#include "planning/first_fit.h"
 #include "planning/greedy.h"
 
 namespace tenure::planning {
@@ -75,7 +76,7 @@ class Solver {
     instance_ = make_instance(columns, budget_);
     if (options_.strategy != Strategy::kBestFit) choose_direction(instance_, budget_);
     progress_.bound = std::max(instance_.lower_bound(), highest_end_alone(columns));
-    offsets_ = options_.strategy == Strategy::kBestFit ? best_fit(instance_, arrival_order(columns), budget_)
+    offsets_ = options_.strategy == Strategy::kBestFit ? as_they_arrive(columns)
                                                        : greedy(instance_, goal(), budget_);
     progress_.size = instance_.bytes(offsets_);
     if (options_.strategy == Strategy::kAuto) improve();
@@ -91,7 +92,7 @@ class Solver {
     return *search_start_ + (hopeless ? options_.work / 10 : options_.work);
   }
 
-  Order arrival_order(const Columns& columns) {
+  Offsets as_they_arrive(const Columns& columns) {
     std::vector<int64_t> arrivals(columns.sizes.size());
     for (size_t k = columns.owners.size(); k-- > 0;) arrivals[columns.owners[k]] = columns.lowers[k];
     Order order(instance_.count());
@@ -100,7 +101,8 @@ class Solver {
       const int first = instance_.items[a].source, second = instance_.items[b].source;
       return std::pair(arrivals[first], first) < std::pair(arrivals[second], second);
     });
-    return order;
+    std::optional<Offsets> offsets = best_fit(instance_, order, budget_, Budget::kToTheEnd);
+    return offsets ? std::move(*offsets) : rough_first_fit(instance_, order, budget_);
   }
 
   // Only the highest part is worth any work, and only until another is higher.

@@ -83,7 +83,8 @@ def make_problem(blocks: Sequence[Block], alignment: int) -> Problem:
             problem.owners.append(item)
             problem.lowers.append(root.lower)
             problem.uppers.append(root.upper)
-    _add_groups(problem, groups, aliases, alignment)
+    if groups:
+        _add_groups(problem, groups, aliases, alignment)
     highest_pin = max(problem.pins, default=_FREE)
     total = sum(problem.sizes) + sum(problem.alignments) - len(problem.sizes) + max(highest_pin, 0)
     total += sum(problem.shifts)
@@ -252,6 +253,8 @@ def _pin_of(family: list[_Member], alignment: int, phase: int) -> int:
 
 def _live_spans(family: list[Block]) -> list[Span]:
     """A family is live from its first time to its last, except in gaps through which no member is live."""
+    if len(family) == 1:
+        return _without((family[0].lower, family[0].upper), family[0].gaps)
     whole = min(block.lower for block in family), max(block.upper for block in family)
     gaps = [gap for block in family for gap in block.gaps]
     if not gaps:
