@@ -42,9 +42,8 @@ def read_blocks(
 
 
 def _blocks(content: bytes, dims: Mapping[str, int], in_place: bool) -> list[Block]:
-    from tenure.models.onnx import aliases, lifetimes, model, shapes
+    from tenure.models.onnx import blocks, declared, model, shapes
 
     proto = model.parse(content)
-    values = shapes.infer(proto, dims)
-    blocks = lifetimes.blocks_of(proto.graph, values)
-    return aliases.share_bytes(proto.graph, values, blocks) if in_place else blocks
+    inferred = shapes.infer(proto, dims, floors={})
+    return blocks.blocks_of(proto.graph, inferred, declared.largest_values(proto, dims, inferred), in_place)

@@ -5,6 +5,7 @@ A block that is too small is silent corruption, and one that is too large mislea
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 from onnx import NodeProto, TypeProto
@@ -26,6 +27,11 @@ def of(
         shape = _RULES[operator](node, inputs, Value(types[node.output[0]]).shape)
         if shape is not None:
             return {name: Value.of(Value(kind).element, shape).type for name, kind in types.items()}
+    if operator == "PRelu" and opset >= 7 and inputs[0].shape is not None and inputs[1].shape is not None:
+        # ONNX lets only the slope be broadcast, but does not check that, and the kernel broadcasts both.
+        with suppress(ValueError):
+            widest = np.broadcast_shapes(inputs[0].shape, inputs[1].shape)
+            return dict.fromkeys(types, Value.of(inputs[0].element, widest).type)
     if operator == "Dropout" and opset < 10:
         return dict.fromkeys(types, inputs[0].type)
     if operator == "BatchNormalization" and opset < 14:
@@ -135,10 +141,10 @@ def _slice(node: NodeProto, inputs: Sequence[Value], shape: _Shape) -> _Shape:
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _pool),
+    **dict.fromkeys(("Range", "com.microsoft.Range"), _range),
     "Compress": _compress,
     "ConvTranspose": _transposed,
     "Einsum": _einsum,
     "MaxUnpool": _unpool,
-    "Range": _range,
     "Slice": _slice,
 }

@@ -53,6 +53,25 @@ def resolve(info: ValueInfoProto, dims: Mapping[str, int]) -> TypeProto:
     return kind
 
 
+def complete(kind: TypeProto, other: TypeProto) -> TypeProto:
+    """A type, with whatever it leaves open taken from another."""
+    if kind.WhichOneof("value") not in (None, "tensor_type"):
+        return kind
+    merged = TypeProto()
+    if not kind.tensor_type.HasField("shape"):
+        merged.CopyFrom(other if other.WhichOneof("value") else kind)
+        if kind.tensor_type.elem_type and other.HasField("tensor_type"):
+            merged.tensor_type.elem_type = kind.tensor_type.elem_type
+        return merged
+    merged.CopyFrom(kind)
+    axes, stated = merged.tensor_type.shape.dim, other.tensor_type.shape.dim
+    if len(axes) == len(stated):
+        for axis, statement in zip(axes, stated, strict=True):
+            if not axis.HasField("dim_value"):
+                axis.CopyFrom(statement)
+    return merged
+
+
 def _declarations(graph: GraphProto) -> Iterator[ValueInfoProto]:
     yield from (*graph.input, *graph.value_info, *graph.output)
     for node in graph.node:

@@ -8,6 +8,30 @@ from onnx import ModelProto, TensorProto, TypeProto
 
 from tenure.models.onnx.values import Value
 
+# Some of ONNX Runtime's rules contradict its kernels, so only those that the tests have checked are used.
+_CONTRIBUTED = """
+    BiasAdd BiasGelu BiasSplitGelu BranchwiseRMSNorm CausalConvWithState ConvTransposeWithDynamicPads
+    DecoderMaskedMultiHeadAttention DequantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul
+    EmbedLayerNormalization EngramGate ExpandDims FastGelu FusedConv FusedGemm FusedMatMul GatedAdd
+    GatedDeltaNet GatedRMSNorm GatedRelativePositionBias GatherND Gelu GemmFastGelu GemmFloat8 GridSample
+    GroupNorm HyperConnectionPostMix HyperConnectionPreMix Inverse LinearAttention LinearAttentionGate
+    LongformerAttention MRotaryEmbedding MatMulBnb4 MatMulInteger16 MatMulIntegerToFloat MatMulNBits
+    MaxpoolWithMask MoE MoEGroupRouter MurmurHash3 NGramHashMapping NGramRepeatBlock NhwcMaxPool
+    PackedAttention PackedMultiHeadAttention Pad PagedAttention QEmbedLayerNormalization QGemm QLinearAdd
+    QLinearAveragePool QLinearConcat QLinearConv QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul
+    QLinearSigmoid QLinearSoftmax QLinearWhere QMoE QuantizeLinear QuickGelu Range RestorePadding
+    RotaryEmbedding SampleOp ScaledSiLU SkipGroupNorm SkipLayerNormalization
+    SkipSimplifiedLayerNormalization SparseAttention TransposeMatMul Trilu UnfoldTensor
+    VarlenCausalConvWithState VarlenNGramHashMapping
+"""
+_IN_THE_STANDARD_DOMAIN = """
+    Affine ImageScaler MemcpyFromHost MemcpyToHost ParametricSoftplus Scale ScaledTanh
+    SimplifiedLayerNormalization
+"""
+OPERATORS = frozenset(
+    [*(f"com.microsoft.{name}" for name in _CONTRIBUTED.split()), *_IN_THE_STANDARD_DOMAIN.split()]
+)
+
 
 def output_types(model: ModelProto) -> dict[str, TypeProto]:
     """The type of each output of the model that either set of rules can tell."""

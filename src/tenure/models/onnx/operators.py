@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper, shape_inference
 
 from tenure.errors import InputError
-from tenure.models.onnx import corrections, fused
+from tenure.models.onnx import corrections, fused, kernels
 from tenure.models.onnx.model import bodies, describe, operator_of
 from tenure.models.onnx.values import SMALL, Value
 
@@ -22,6 +22,10 @@ _FILTERS = frozenset(("Compress", "NonZero", "Unique"))
 
 
 def has_rule(node: NodeProto) -> bool:
+    return _is_standard(node) or operator_of(node) in kernels.RULES or operator_of(node) in fused.OPERATORS
+
+
+def _is_standard(node: NodeProto) -> bool:
     return defs.has(node.op_type, "" if node.domain == "ai.onnx" else node.domain)
 
 
@@ -29,7 +33,7 @@ def is_repeatable(node: NodeProto) -> bool:
     """Whether equal inputs are sure to give equal outputs."""
     if operator_of(node) in _RANDOM or may_drop_out(node):
         return False
-    known = has_rule(node) or node.domain == "com.microsoft"
+    known = _is_standard(node) or node.domain == "com.microsoft"
     return known and all(is_repeatable(inner) for body in bodies(node) for inner in body.node)
 
 
@@ -53,10 +57,7 @@ def apply(node: NodeProto, inputs: Mapping[str, Value], opsets: Mapping[str, int
     if operator == "Range":
         inputs = {name: _as_scalar(value) for name, value in inputs.items()}
 
-    types = _types(node, inputs, opsets, {})
-    if any(Value(kind).shape is None for kind in types.values()) and (known := _known_vectors(inputs)):
-        types = _types(node, inputs, opsets, known)
-    types |= corrections.of(node, inputs, opsets.get("", 0), types)
+    types = kernels.output_types(node, inputs) or _by_library_rules(node, inputs, opsets)
     if not _is_computable(node, inputs, types):
         return [Value(types.get(name, TypeProto())) for name in node.output]
 
@@ -72,6 +73,15 @@ def apply(node: NodeProto, inputs: Mapping[str, Value], opsets: Mapping[str, int
         Value(types[name], compute=partial(result, name), sources=tuple(inputs.values())) if name else Value()
         for name in node.output
     ]
+
+
+def _by_library_rules(
+    node: NodeProto, inputs: Mapping[str, Value], opsets: Mapping[str, int]
+) -> dict[str, TypeProto]:
+    types = _types(node, inputs, opsets, {})
+    if any(Value(kind).shape is None for kind in types.values()) and (known := _known_vectors(inputs)):
+        types = _types(node, inputs, opsets, known)
+    return types | corrections.of(node, inputs, opsets.get("", 0), types)
 
 
 def _as_scalar(value: Value) -> Value:
@@ -119,7 +129,7 @@ def _types(
             cause = str(error).strip().rpartition("Error] ")[2]
             shapes = ", ".join(str(inputs[name].shape) for name in node.input if name)
             raise InputError(f"{describe(node)} is not valid on inputs of shape {shapes}: {cause}") from None
-    elif domain in ("", "com.microsoft") and all(value.shape is not None for value in inputs.values()):
+    elif has_rule(node) and all(value.shape is not None for value in inputs.values()):
         model.graph.output.extend(helper.make_value_info(name, kind) for name, kind in types.items())
         return types | {name: kind for name, kind in fused.output_types(model).items() if name in types}
     return types | {info.name: info.type for info in model.graph.value_info if info.name in types}
@@ -127,7 +137,7 @@ def _types(
 
 def _is_computable(node: NodeProto, inputs: Mapping[str, Value], types: Mapping[str, TypeProto]) -> bool:
     """Whether the node's outputs are small, and do not depend on data."""
-    if not (all(value.compute for value in inputs.values()) and has_rule(node) and is_repeatable(node)):
+    if not (all(value.compute for value in inputs.values()) and _is_standard(node) and is_repeatable(node)):
         return False
     shapes = (Value(kind).shape for kind in types.values())
     return operator_of(node) in _FILTERS or all(s is not None and math.prod(s) <= SMALL for s in shapes)

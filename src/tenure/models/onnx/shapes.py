@@ -8,19 +8,19 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from onnx import GraphProto, ModelProto, NodeProto, TypeProto, defs, inliner
+from onnx import GraphProto, ModelProto, NodeProto, defs, inliner
 
 from tenure.errors import InputError
-from tenure.models.onnx import control, operators
-from tenure.models.onnx.dimensions import check_dims, resolve
+from tenure.models.onnx import attention, control, operators
+from tenure.models.onnx.dimensions import check_dims, complete, resolve
 from tenure.models.onnx.model import bodies, describe, operator_of, reads, stored_names
-from tenure.models.onnx.values import Value
+from tenure.models.onnx.values import Value, larger
 
 _Scope = ChainMap[str, Value]
 
 
-def infer(model: ModelProto, dims: Mapping[str, int]) -> Mapping[str, Value]:
-    """What is known of each value of the main graph, by name."""
+def infer(model: ModelProto, dims: Mapping[str, int], floors: Mapping[str, Value]) -> Mapping[str, Value]:
+    """What is known of each value of the main graph, by name. A result is replaced by a larger floor."""
     check_dims(model.graph, dims)
     if model.functions:
         model = _inlined(model)
@@ -28,7 +28,7 @@ def infer(model: ModelProto, dims: Mapping[str, int]) -> Mapping[str, Value]:
     stored = stored_names(model.graph)
     # Old exporters list the weights among the inputs.
     inputs = {info.name: Value(resolve(info, dims)) for info in model.graph.input if info.name not in stored}
-    return _Walker(opsets, dims).walk(model.graph, inputs, ChainMap())
+    return _Walker(opsets, dims, floors).walk(model.graph, inputs, ChainMap())
 
 
 def _opsets_of(model: ModelProto) -> dict[str, int]:
@@ -60,6 +60,7 @@ def _same_in(nodes: Iterable[NodeProto], *opsets: int) -> bool:
 class _Walker:
     opsets: Mapping[str, int]
     dims: Mapping[str, int]
+    floors: Mapping[str, Value]
 
     def walk(self, graph: GraphProto, inputs: Mapping[str, Value], outer: _Scope) -> _Scope:
         scope = outer.new_child({tensor.name: Value.stored(tensor) for tensor in graph.initializer})
@@ -75,11 +76,13 @@ class _Walker:
                 raise
             except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
                 raise InputError(f"{describe(node)} is malformed: {error}") from None
+            old_caches = attention.old_caches(node, scope)
             for name, value in outputs:
                 if value.shape is None and name in declared:
-                    value = replace(value, type=_complete(value.type, resolve(declared[name], self.dims)))
+                    value = replace(value, type=complete(value.type, resolve(declared[name], self.dims)))
+                    value = larger(value, old_caches.get(name, value))
                 if name:
-                    scope[name] = value
+                    scope[name] = larger(value, self.floors[name]) if name in self.floors else value
         return scope
 
     def _outputs(self, node: NodeProto, scope: _Scope) -> list[Value]:
@@ -99,21 +102,3 @@ class _Walker:
         # Where data comes in as well, it is the data that keeps the contents unknown.
         external = next((value.external for value in read.values() if value.external), "") if constant else ""
         return [replace(value, constant=constant, external=value.external or external) for value in outputs]
-
-
-def _complete(inferred: TypeProto, declared: TypeProto) -> TypeProto:
-    """Take the file's word for what inference left open, and only for that: declarations go stale."""
-    if inferred.WhichOneof("value") not in (None, "tensor_type"):
-        return inferred
-    if not inferred.tensor_type.HasField("shape"):
-        if inferred.tensor_type.elem_type and declared.HasField("tensor_type"):
-            declared.tensor_type.elem_type = inferred.tensor_type.elem_type
-        return declared if declared.WhichOneof("value") else inferred
-    merged = TypeProto()
-    merged.CopyFrom(inferred)
-    axes, stated = merged.tensor_type.shape.dim, declared.tensor_type.shape.dim
-    if len(axes) == len(stated):
-        for axis, statement in zip(axes, stated, strict=True):
-            if not axis.HasField("dim_value"):
-                axis.CopyFrom(statement)
-    return merged

@@ -1,54 +1,41 @@
-"""From a graph and its values to blocks. A node's inputs and outputs are live together."""
+"""From a graph and its values to blocks."""
 
-import math
 from collections.abc import Mapping
 
-from onnx import GraphProto, NodeProto, TensorProto, helper
+from onnx import GraphProto, NodeProto, TensorProto
 
 from tenure.errors import InputError
+from tenure.models.lifetimes import Timeline
 from tenure.models.onnx.dimensions import flag, open_axes
+from tenure.models.onnx.graph import graph_of
 from tenure.models.onnx.model import describe, operator_of, reads
 from tenure.models.onnx.operators import has_rule
 from tenure.models.onnx.values import Value
+from tenure.models.sharing import shared_bytes, with_aliases
 from tenure.planning.block import Block
 
-# ONNX packs these with no padding between elements. By name, since an older `onnx` lacks some.
-_PACKED_BITS = {
-    **dict.fromkeys(("INT2", "UINT2"), 2),
-    **dict.fromkeys(("INT4", "UINT4", "FLOAT4E2M1"), 4),
-    **dict.fromkeys(("FLOAT6E2M3", "FLOAT6E3M2"), 6),
-}
 
+def blocks_of(
+    proto: GraphProto, inferred: Mapping[str, Value], values: Mapping[str, Value], in_place: bool
+) -> list[Block]:
+    """A block for each input and each result that is not constant, in the order in which they appear.
 
-def blocks_of(graph: GraphProto, values: Mapping[str, Value]) -> list[Block]:
-    """A block for each input and each result that is not constant, in the order in which they appear."""
-    lower = {info.name: 0 for info in graph.input}
-    upper = dict.fromkeys(lower, 1)
-    makers = {}
-    for step, node in enumerate(graph.node):
-        for name in filter(None, node.output):
-            lower[name], makers[name] = step, node
-        upper.update(dict.fromkeys([*reads(node), *node.output], step + 1))
-    upper.update({info.name: max(len(graph.node), 1) for info in graph.output})
-
-    blocks = []
-    for name in lower:
+    `values` gives their sizes, which are larger than `inferred` says where the file declares them so.
+    """
+    timeline = Timeline([graph_of(proto, inferred, values)])
+    makers = {name: node for node in proto.node for name in node.output}
+    blocks = {}
+    for name, span in timeline.spans.items():
         value = values[name]
         if value.constant:
             continue
-        bits = _bits(value.element)
-        if value.shape is None or bits is None:
-            raise InputError(_why_no_size(name, makers.get(name), graph, values))
-        size = (math.prod(value.shape) * bits + 7) // 8
-        blocks.append(Block(name, lower[name], upper[name], size, alignment=max(bits // 8, 1)))
-    return blocks
-
-
-def _bits(element: int) -> int | None:
-    if element == TensorProto.STRING or element not in helper.get_all_tensor_dtypes():
-        return None
-    whole_bytes = helper.tensor_dtype_to_np_dtype(element).itemsize
-    return _PACKED_BITS.get(TensorProto.DataType.Name(element), 8 * whole_bytes)
+        if value.size is None or value.bits is None:
+            raise InputError(_why_no_size(name, makers.get(name), proto, values))
+        blocks[name] = Block(name, *span, value.size, alignment=max(value.bits // 8, 1))
+    if not in_place:
+        return list(blocks.values())
+    kept = [info.name for info in (*proto.input, *proto.output)]
+    return with_aliases(blocks, shared_bytes(timeline, blocks, kept))
 
 
 def _why_no_size(name: str, node: NodeProto | None, graph: GraphProto, values: Mapping[str, Value]) -> str:
@@ -58,7 +45,7 @@ def _why_no_size(name: str, node: NodeProto | None, graph: GraphProto, values: M
         return f"{subject} has {kind.replace('_', ' ')}, and only tensors can be planned"
     if value.element == TensorProto.STRING:
         return f"{subject} holds strings, which have no fixed size"
-    if value.element and _bits(value.element) is None:
+    if value.element and value.bits is None:
         return f"{subject} has the unknown element type {value.element}; a newer `onnx` package may know it"
     if node is None:
         return f"{subject} does not declare its type and rank; export the model with them"

@@ -1,14 +1,13 @@
-"""Which results may lie in the bytes of one of their node's inputs."""
+"""An ONNX graph as an operator graph: who reads what, and which results may lie in an input's bytes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from onnx import GraphProto, NodeProto
 
-from tenure.models.onnx.model import operator_of
+from tenure.models.graph import Graph, Operator
+from tenure.models.onnx.model import operator_of, reads
 from tenure.models.onnx.operators import may_drop_out
 from tenure.models.onnx.values import Value
-from tenure.planning.block import Block
 
 # The first output has the very bytes of the first input.
 _VIEWS = frozenset(("Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"))
@@ -32,33 +31,25 @@ _BINARY = frozenset(
 )
 
 
-def share_bytes(graph: GraphProto, values: Mapping[str, Value], blocks: Sequence[Block]) -> list[Block]:
-    """The same blocks, with each view and each safe in-place result an alias of its family's root."""
-    by_id = {block.id: block for block in blocks}
-    roots = {name: name for name in by_id}
-    # For each root, the step from which nothing needs its bytes. The graph's inputs and outputs have none.
-    free_from: dict[str, float] = {block.id: block.upper for block in blocks}
-    free_from.update({info.name: float("inf") for info in (*graph.input, *graph.output)})
+def graph_of(proto: GraphProto, *readings: Mapping[str, Value]) -> Graph[str]:
+    """One operator for each node. A result may share only an operand that is like it in every reading."""
 
-    for step, node in enumerate(graph.node):
-        result = by_id.get(node.output[0]) if node.output else None
-        if result is None:
-            continue
-        is_view = operator_of(node) in _VIEWS and not may_drop_out(node)
-        for name in node.input[:1] if is_view else _overwritable(node):
-            # Equal sizes and types rule out an input that is broadcast, and so read more than once.
-            if name not in by_id or by_id[name].size != result.size:
-                continue
-            if values[name].element != values[result.id].element:
-                continue
-            root = roots[name]
-            if is_view or free_from[root] == step + 1:
-                roots[result.id] = root
-                free_from[root] = max(free_from[root], free_from[result.id])
-                break
-    return [
-        block if roots[block.id] == block.id else replace(block, alias_of=roots[block.id]) for block in blocks
-    ]
+    def is_like(operand: str, result: str) -> bool:
+        # Equal sizes and types rule out an operand that is broadcast, and so read more than once.
+        return bool(operand and result) and all(
+            (values[operand].size, values[operand].element) == (values[result].size, values[result].element)
+            for values in readings
+        )
+
+    def operator(node: NodeProto) -> Operator[str]:
+        uses = tuple(reads(node)), tuple(filter(None, node.output))
+        result = node.output[0] if node.output else ""
+        if operator_of(node) in _VIEWS and not may_drop_out(node):
+            return Operator(*uses, view_of=next((x for x in node.input[:1] if is_like(x, result)), None))
+        return Operator(*uses, overwrites=tuple(x for x in _overwritable(node) if is_like(x, result)))
+
+    inputs, outputs = (tuple(info.name for info in infos) for infos in (proto.input, proto.output))
+    return Graph(inputs, outputs, [operator(node) for node in proto.node])
 
 
 def _overwritable(node: NodeProto) -> Sequence[str]:
