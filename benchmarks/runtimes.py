@@ -56,6 +56,8 @@ def executorch():
     from executorch.exir.passes import MemoryPlanningPass
     from torch import nn
 
+    from tests.models.executorch_models import mobilenet_v2
+
     def arena(edge, algorithm):
         planning = MemoryPlanningPass(MemoryPlanningAlgorithmSuite([algorithm]))
         program = copy.deepcopy(edge).to_executorch(ExecutorchBackendConfig(memory_planning_pass=planning))
@@ -65,8 +67,9 @@ def executorch():
         with torch.no_grad():
             exported = torch.export.export(model.eval(), (torch.randn(shape),))
             edge = to_edge_transform_and_lower(exported, partitioner=partitioner)
-        default, ours = arena(edge, greedy), arena(edge, tn.executorch_planner())
-        return name, default, ours, f"{1 - ours / default:.1%}"
+        default = arena(edge, greedy)
+        ours = [arena(edge, tn.executorch_planner(in_place=in_place)) for in_place in (False, True)]
+        return name, default, *(cell for size in ours for cell in (size, f"{1 - size / default:.1%}"))
 
     def encoder(layers):
         return nn.Sequential(
@@ -77,10 +80,14 @@ def executorch():
     cnn = nn.Sequential(*(layer for stage in stages for layer in stage))
     models = [
         ("three convolutions, 96 by 96", cnn, (1, 3, 96, 96)),
+        ("MobileNetV2, 224 by 224", mobilenet_v2(), (1, 3, 224, 224)),
         ("four encoder layers, sequence 128", encoder(4), (1, 128, 256)),
         ("one encoder layer, delegated to XNNPACK", encoder(1), (1, 128, 256), [XnnpackPartitioner()]),
     ]
-    print_table(["model", "default planner", "Tenure", "saved"], (row(*model) for model in models))
+    print_table(
+        ["model", "default planner", "Tenure", "saved", "in place", "saved"],
+        (row(*model) for model in models),
+    )
 
 
 if __name__ == "__main__":

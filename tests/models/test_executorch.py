@@ -14,6 +14,8 @@ pytestmark = [
     pytest.mark.xdist_group("executorch"),
 ]
 
+either_way = pytest.mark.parametrize("in_place", [False, True])
+
 
 @pytest.fixture
 def et():
@@ -35,14 +37,20 @@ def test_a_program_matches_eager_and_is_no_larger(kind, shape, et):
     et.assert_matches_eager(program, model, example)
 
 
-def test_control_flow_does_not_overwrite_an_earlier_result(et):
+@either_way
+def test_control_flow_does_not_overwrite_an_earlier_result(in_place, et):
     model, example = et.LiveResults(), et.torch.rand(8, 8)
-    et.assert_matches_eager(et.planned(et.lower(model, example), tn.executorch_planner()), model, example)
+    et.assert_matches_eager(
+        et.planned(et.lower(model, example), tn.executorch_planner(in_place=in_place)), model, example
+    )
 
 
-def test_the_result_of_an_in_place_operator_lives_until_it_is_read(et):
+@either_way
+def test_the_result_of_an_in_place_operator_lives_until_it_is_read(in_place, et):
     model, example = et.Patching(), et.torch.rand(4, 4)
-    program = et.planned(et.lower(model, example), tn.executorch_planner(), run_reinplace_pass=True)
+    program = et.planned(
+        et.lower(model, example), tn.executorch_planner(in_place=in_place), run_reinplace_pass=True
+    )
     assert "index_put_" in program.exported_program().graph_module.code
     et.assert_matches_eager(program, model, example)
 
@@ -75,10 +83,68 @@ def test_a_delegate_to_xnnpack_gets_its_padding(et):
     et.assert_matches_eager(program, model, example)
 
 
-def test_a_program_with_two_memories_and_an_alias(et):
+@either_way
+def test_a_program_with_two_memories_and_an_alias(in_place, et):
     model, example = et.Cnn(), et.torch.randn(1, 3, 16, 16)
-    program = et.planned(et.lower(model, example), tn.executorch_planner(), et.greedy, kind=et.Placing)
+    program = et.planned(
+        et.lower(model, example), tn.executorch_planner(in_place=in_place), et.greedy, kind=et.Placing
+    )
     assert et.arenas(program)[1:] == [0, 2 * 8 * 14 * 14 * 4]
+    et.assert_matches_eager(program, model, example)
+
+
+def test_in_place_saves_over_a_third_of_a_mobilenet(et):
+    model, example = (
+        et.mobilenet_v2(stages=3, classes=10),
+        et.torch.randn(1, 3, 32, 32),
+    )  # The peak is in the second stage.
+    edge = et.lower(model, example)
+    default = et.planned(copy.deepcopy(edge), et.greedy)
+    program = et.planned(edge, tn.executorch_planner(in_place=True))
+    assert sum(et.arenas(program)) <= 0.65 * sum(et.arenas(default))
+    et.assert_matches_eager(program, model, example, scales=[1])
+
+
+def test_every_element_wise_kernel_works_in_place(et):
+    from tenure.models.executorch.graph import ELEMENT_WISE
+
+    model, example = et.EveryElementWise(), 0.1 + 0.8 * et.torch.rand(2, 3, 37)
+    program = et.planned(et.lower(model, example), tn.executorch_planner(in_place=True))
+    assert et.run_in_place(program) == ELEMENT_WISE
+    et.assert_matches_eager(program, model, example, scales=[1])
+
+
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.fuzz) for seed in range(2, 40))]
+)
+def test_random_programs_give_the_same_bits_in_place(seed, et):
+    model, example = et.Tangle(seed), et.torch.rand(4, 4)
+    edge = et.lower(model, example)
+    apart = et.planned(copy.deepcopy(edge), import_module("executorch.exir.memory_planning").naive)
+    program = et.planned(edge, tn.executorch_planner(in_place=True), run_reinplace_pass=bool(seed % 2))
+    assert et.run_in_place(program)
+    assert et.torch.equal(et.loaded(program).execute([example])[0], et.loaded(apart).execute([example])[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "delegated"),
+    [("Branches", (8, 8), False), ("Stateful", (4, 8), False), ("Cnn", (1, 3, 16, 16), True)],
+)
+def test_in_place_spares_the_results_of_branches_and_mutable_buffers(kind, shape, delegated, et):
+    model, example = getattr(et, kind)(), et.torch.randn(shape)
+    edge = et.lower(copy.deepcopy(model), example, delegated)
+    et.assert_matches_eager(et.planned(edge, tn.executorch_planner(in_place=True)), model, example)
+
+
+def test_an_algorithm_that_follows_in_the_suite_sees_sound_lifetimes(et):
+    def losing(*arguments):
+        result = tn.executorch_planner(in_place=True)(*arguments)
+        result.bufsizes[1] += 1 << 20
+        return result
+
+    model, example = et.Tangle(0), et.torch.rand(4, 4)
+    program = et.planned(et.lower(model, example), losing, et.greedy)
+    assert sum(et.arenas(program)) < 1 << 20
     et.assert_matches_eager(program, model, example)
 
 
@@ -121,6 +187,8 @@ def test_bad_input(monkeypatch, et):
         et.place([base, et.spec(16, 0, 0, storage_base=base, mem_id=2)])
     with pytest.raises(tn.InputError, match=r"executorch_planner.*strategy"):
         tn.executorch_planner(strategy="fast")
+    with pytest.raises(tn.InputError, match="in_place must be True or False"):
+        tn.executorch_planner(in_place="no")
     monkeypatch.setitem(sys.modules, "executorch", None)
     with pytest.raises(tn.InputError, match="pip install executorch"):
         tn.executorch_planner()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenure.errors import DoesNotFitError, InputError
 from tenure.models.executorch.control import displaced_regions, warn_of_lost_views
+from tenure.models.executorch.storage import DEFAULT_MEMORY, base_of, memory_of, update_specs
 from tenure.models.isolation import is_installed
 from tenure.planning.block import Block
 from tenure.planning.formats import naming
@@ -17,26 +18,29 @@ if TYPE_CHECKING:
     from executorch.exir.tensor import TensorSpec
     from torch.fx import GraphModule
 
-_DEFAULT_MEMORY = 1  # Memory 0 holds the constants, and is never planned.
 
-
-def executorch_planner(**options: Any) -> "_Algorithm":
+def executorch_planner(*, in_place: bool = False, **options: Any) -> "_Algorithm":
     """An algorithm for ExecuTorch's `MemoryPlanningAlgorithmSuite`.
 
     Args:
+        in_place: Let the result of an element-wise operator overwrite an operand that nothing reads later.
+            ExecuTorch's portable and optimised kernels allow that.
         **options: As for `plan`. They apply to each memory id of each graph, and `capacity` counts
             all of that memory: its tensors, its control flow's tensors and any padding for a delegate.
     """
     with naming("executorch_planner"):
         if not is_installed("executorch"):
             raise InputError("ExecuTorch is not installed: pip install executorch")
+        if not isinstance(in_place, bool):
+            raise InputError(f"in_place must be True or False, not {in_place!r}")
         plan([], **options)  # A bad option is reported now, not after a long export.
-    return _Algorithm(options)
+    return _Algorithm(options, in_place)
 
 
 @dataclass(frozen=True, eq=False)
 class _Algorithm:
     _options: Mapping[str, Any]
+    _in_place: bool = False
 
     __name__ = "tenure"  # The suite files each result under its algorithm's name.
 
@@ -52,14 +56,14 @@ class _Algorithm:
 
         # The bodies of control flow have been planned already, at the bottom of each memory.
         reserved = getattr(graph_module, "input_mem_buffer_sizes", None) or []
-        regions = []
+        specs, regions = list(specs), []
         if hasattr(graph_module, "graph"):
-            _extend_to_last_readers(graph_module)
+            update_specs(graph_module, specs, self._in_place)
             warn_of_lost_views(graph_module)
             regions = displaced_regions(graph_module)
         with naming("executorch_planner"):
             memories = _by_memory(specs)
-            sizes = [*reserved, *[0] * (max([_DEFAULT_MEMORY, *memories]) + 1 - len(reserved))]
+            sizes = [*reserved, *[0] * (max([DEFAULT_MEMORY, *memories]) + 1 - len(reserved))]
             places = {}
             for memory, bottom in enumerate(sizes):
                 tensors = _blocks(memories.get(memory, []), alignment)
@@ -100,17 +104,6 @@ class _Algorithm:
         return result.offsets, result.size + padding
 
 
-def _extend_to_last_readers(module: "GraphModule") -> None:
-    """ExecuTorch ends a tensor's life at an in-place operator, and overlooks the readers of its result."""
-    from executorch.exir.memory_planning import get_node_tensor_specs
-
-    for step, node in enumerate(module.graph.nodes):
-        for spec in (spec for source in node.all_input_nodes for spec in get_node_tensor_specs(source)):
-            first, last = spec.lifetime
-            if last is not None and last < step:
-                spec.lifetime = [first, step]
-
-
 def _by_memory(specs: Iterable["TensorSpec"]) -> dict[int, list["TensorSpec"]]:
     """The tensors of each memory id. An alias lies wherever its base does."""
     # A set's order changes from run to run, and the plan should not.
@@ -118,12 +111,12 @@ def _by_memory(specs: Iterable["TensorSpec"]) -> dict[int, list["TensorSpec"]]:
     memories: dict[int, list[TensorSpec]] = {}
     for spec in ordered:
         chain = [spec]
-        while (base := _base_of(chain[-1])) is not None:
+        while (base := base_of(chain[-1])) is not None:
             if base not in ordered or base in chain:
                 fault = "itself" if base in chain else "a tensor that is not planned, such as a constant"
                 raise InputError(f"a tensor of shape {spec.shape} takes its storage from {fault}")
             chain.append(base)
-        memory = _DEFAULT_MEMORY if chain[-1].mem_id is None else chain[-1].mem_id
+        memory = memory_of(chain[-1])
         if memory < 1:
             raise InputError(f"a tensor of shape {spec.shape} has mem_id {memory}; ids start at 1")
         if spec.mem_id not in (None, memory):
@@ -135,14 +128,6 @@ def _by_memory(specs: Iterable["TensorSpec"]) -> dict[int, list["TensorSpec"]]:
     return memories
 
 
-def _base_of(spec: "TensorSpec") -> "TensorSpec | None":
-    base = spec.storage_base
-    # A view has no storage to plan: it stands for the tensor that it reshapes.
-    while hasattr(base, "_base"):
-        base = base._base
-    return base
-
-
 def _blocks(specs: Sequence["TensorSpec"], alignment: int) -> dict["TensorSpec", Block]:
     ids = {spec: f"{index}: {spec.dtype}{list(spec.shape)}" for index, spec in enumerate(specs)}
     blocks = {}
@@ -150,7 +135,7 @@ def _blocks(specs: Sequence["TensorSpec"], alignment: int) -> dict["TensorSpec",
         # ExecuTorch's lifetimes are closed, and that of a mutable buffer spans the whole graph already.
         lower, upper = spec.lifetime[0], spec.lifetime[1] + 1
         size = spec.realign(alignment)
-        if (base := _base_of(spec)) is None:
+        if (base := base_of(spec)) is None:
             blocks[spec] = Block(name, lower, upper, size, alignment=alignment)
         else:
             within = spec.storage_base_offset
