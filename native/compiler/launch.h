@@ -10,7 +10,7 @@ namespace tenure {
 
 class Launch {
  public:
-  // The array `constants` is the replay's argument 0. See tenure.compiler.scratch for `new_lease`.
+  // The array `constants` is the replay's argument 0. See tenure.compiler.lowering.scratch for `new_lease`.
   Launch(Replay replay, nanobind::object constants, nanobind::object new_lease, const Workers& workers);
 
   // Runs without the GIL, and returns the failures or None.

@@ -1,6 +1,6 @@
 // Repeats a call that Python has checked before. It is native because finding the launch and making its
 // results in Python takes longer than NumPy's whole product of a 64 by 64 matrix and a vector.
-// tenure.compiler.shortcuts describes the table.
+// tenure.compiler.calling.shortcuts describes the table.
 #pragma once
 
 #include <nanobind/nanobind.h>

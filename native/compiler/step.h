@@ -7,7 +7,7 @@ namespace tenure {
 
 inline constexpr int kMaxLanes = 16;
 
-// How an argument's elements are stored. In the order of tenure.compiler.replay.ELEMENTS.
+// How an argument's elements are stored. In the order of tenure.compiler.host.interpreter.ELEMENTS.
 enum class Element : std::int32_t {
   float32,
   float64,

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
-from tenure.compiler.layout import Layout, coalesce, matrices, relocate
+from tenure.compiler.ir.layout import Layout, coalesce, matrices, relocate
 
 
 def positions(layout):

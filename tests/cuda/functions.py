@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 
 import tenure as tn
-from tenure.compiler.operations import OPERATIONS, Kind
+from tenure.compiler.ir.operations import OPERATIONS, Kind
 from tenure.compiler.tracing.rules.elementwise import apply
 
 ELEMENTWISE = {

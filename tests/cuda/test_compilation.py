@@ -8,10 +8,10 @@ import pytest
 
 import tenure as tn
 from tenure.compiler import tracing
-from tenure.compiler.layout import Layout
-from tenure.compiler.lowering import lower
-from tenure.compiler.operations import OPERATIONS
-from tenure.compiler.program import Argument, leaves
+from tenure.compiler.ir.layout import Layout
+from tenure.compiler.ir.operations import OPERATIONS
+from tenure.compiler.lowering.emitter import lower
+from tenure.compiler.lowering.program import Argument, leaves
 from tenure.cuda import nvrtc, source, strided
 from tests.cuda import functions
 

@@ -6,7 +6,7 @@
 namespace tenure::TENURE_ISA {
 namespace {
 
-// Some integers, and then numbers. tenure.compiler.lapack has the sizes.
+// Some integers, and then numbers. tenure.compiler.lowering.workspace has the sizes.
 template <class T>
 struct Workspace {
   int* integers;

@@ -3,8 +3,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tenure.compiler.scratch import Lease, Scratch
-from tenure.compiler.shortcuts import Shortcut
+from tenure.compiler.calling.shortcuts import Shortcut
+from tenure.compiler.lowering.scratch import Lease, Scratch
 
 def geometry(arrays: tuple[object, ...], first_output: int, /) -> bytes | None: ...
 def shortcut_key(args: tuple[object, ...], out: object, info: object, /) -> bytes | None: ...

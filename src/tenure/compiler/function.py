@@ -14,16 +14,17 @@ from numpy.typing import DTypeLike
 
 from tenure.compiler import tracing
 from tenure.compiler._native import shortcut_key, take_shortcut
-from tenure.compiler.bound import BoundStep
-from tenure.compiler.cache import Cache
-from tenure.compiler.call import Call, Traced, prepare
-from tenure.compiler.explanation import Explanation
-from tenure.compiler.layout import Shape
-from tenure.compiler.operands import Operands, check_dtypes, float_type, gather
-from tenure.compiler.parameters import Parameters
-from tenure.compiler.scratch import Scratch
-from tenure.compiler.shortcuts import Shortcut, shortcut_to
-from tenure.compiler.signature import Axes, parse
+from tenure.compiler.caches.memory import Cache
+from tenure.compiler.calling.bound import BoundStep
+from tenure.compiler.calling.call import Call, Traced, prepare
+from tenure.compiler.calling.explanation import Explanation
+from tenure.compiler.calling.inlining import inline
+from tenure.compiler.calling.operands import Operands, check_dtypes, float_type, gather
+from tenure.compiler.calling.parameters import Parameters
+from tenure.compiler.calling.shortcuts import Shortcut, shortcut_to
+from tenure.compiler.calling.signature import Axes, parse
+from tenure.compiler.ir.layout import Shape
+from tenure.compiler.lowering.scratch import Scratch
 from tenure.compiler.tracing.session import refuse
 from tenure.errors import InputError
 from tenure.memory import Tensor
@@ -104,7 +105,7 @@ class Compiled:
         if info is not None:
             name = self._signature.function
             raise refuse(f"{name}: info= cannot be traced", "pass it to the outermost compiled function")
-        return tracing.inline(self.__wrapped__, self._signature, args, static, self._receiver, out)
+        return inline(self.__wrapped__, self._signature, args, static, self._receiver, out)
 
     def bind(
         self, /, *args: Any, out: Any = None, info: Any = None, stream: object = None, **keywords: Any

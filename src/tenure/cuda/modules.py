@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.compiler.cache import Cache
+from tenure.compiler.caches.memory import Cache
 from tenure.cuda import cubins, nvrtc
 from tenure.cuda.context import Context
 from tenure.cuda.streams import Streams

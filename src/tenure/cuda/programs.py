@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tenure.compiler.backend import Batch, Failures, Launch
-from tenure.compiler.cache import Cache
-from tenure.compiler.graph import Graph
-from tenure.compiler.layout import Layout
-from tenure.compiler.lowering import lower
-from tenure.compiler.program import Argument, Program, leaves
-from tenure.compiler.scratch import Scratch
+from tenure.compiler.caches.memory import Cache
+from tenure.compiler.ir.graph import Graph
+from tenure.compiler.ir.layout import Layout
+from tenure.compiler.lowering.backend import Batch, Failures, Launch
+from tenure.compiler.lowering.emitter import lower
+from tenure.compiler.lowering.program import Argument, Program, leaves
+from tenure.compiler.lowering.scratch import Scratch
 from tenure.cuda import nvrtc, source, workspace
 from tenure.cuda.modules import Grid, Kernel
 from tenure.cuda.source import BY_VALUE, THREADS, WIDEST, Variant

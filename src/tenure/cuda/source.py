@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tenure.compiler.operations import OPERATIONS, Kind
-from tenure.compiler.program import Operand, Program, Repeat, Step, Steps, leaves
+from tenure.compiler.ir.operations import OPERATIONS, Kind
+from tenure.compiler.lowering.program import Operand, Program, Repeat, Step, Steps, leaves
 from tenure.cuda import nvrtc
 
 NAME = "tenure_program"

@@ -4,7 +4,7 @@ import reprlib
 import time
 from typing import Any
 
-from tenure.compiler.cache import Cache
+from tenure.compiler.caches.memory import Cache
 from tenure.cuda.context import Context
 from tenure.errors import DeviceError, InputError
 

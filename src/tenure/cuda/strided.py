@@ -3,7 +3,7 @@
 import math
 import struct
 
-from tenure.compiler.layout import Layout, coalesce
+from tenure.compiler.ir.layout import Layout, coalesce
 from tenure.cuda.modules import Grid
 from tenure.memory import Tensor
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tenure.compiler.calling.operands import gather
 from tenure.compiler.function import Compiled, compile
-from tenure.compiler.operands import gather
 from tenure.compiler.tracing import is_traced
 from tenure.errors import InputError
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from tenure.compiler.operands import float_type
+from tenure.compiler.calling.operands import float_type
 from tenure.compiler.tracing import matrices
 from tenure.compiler.tracing.rules import numpy_linalg
 from tenure.errors import InputError

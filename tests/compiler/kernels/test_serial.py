@@ -8,8 +8,8 @@ import scipy.linalg
 
 import tenure as tn
 from tenure import linalg
-from tenure.compiler import lapack
-from tenure.compiler.layout import Layout
+from tenure.compiler.host import lapack
+from tenure.compiler.ir.layout import Layout
 
 rng = np.random.default_rng(0)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tenure.compiler.operations import argument
+from tenure.compiler.ir.operations import argument
 from tenure.compiler.tracing.elements import Elements, encode
 from tests.compiler.tracing.oracle import assert_agrees, draw
 

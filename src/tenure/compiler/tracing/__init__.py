@@ -7,7 +7,7 @@ dispatch would miss, and collects the `guards` that notice when a captured value
 
 from tenure.compiler.tracing import rules  # noqa: F401  (importing them registers them)
 from tenure.compiler.tracing.array import is_traced
-from tenure.compiler.tracing.loops import scan
-from tenure.compiler.tracing.traces import Trace, inline, trace
+from tenure.compiler.tracing.control.loops import scan
+from tenure.compiler.tracing.traces import Trace, trace
 
-__all__ = ["Trace", "inline", "is_traced", "scan", "trace"]
+__all__ = ["Trace", "is_traced", "scan", "trace"]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.compiler.graph import View
-from tenure.compiler.layout import Shape
+from tenure.compiler.ir.graph import View
+from tenure.compiler.ir.layout import Shape
 from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.elements import LARGE, Ids, decode
 from tenure.compiler.tracing.session import current, refuse

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.compiler.graph import Value, View
-from tenure.compiler.layout import Layout
-from tenure.compiler.operations import assemble, constant
+from tenure.compiler.ir.graph import Value, View
+from tenure.compiler.ir.layout import Layout
+from tenure.compiler.ir.operations import assemble, constant
 
 Ids = NDArray[np.int64]
 _Axis = tuple[int, int, int]  # A length, its stride in the target, and its stride in the source.

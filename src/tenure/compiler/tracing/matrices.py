@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenure.compiler import factorizations, operations
+from tenure.compiler.ir import factorizations, operations
 from tenure.compiler.tracing.array import INT, Traced, asarray, copy, from_view, view_of
 from tenure.compiler.tracing.rules.elementwise import apply, cast, where
 from tenure.compiler.tracing.session import current

@@ -8,7 +8,7 @@ import numpy as np
 
 from tenure.compiler.tracing import matrices
 from tenure.compiler.tracing.array import asarray
-from tenure.compiler.tracing.loops import mapped
+from tenure.compiler.tracing.control.loops import mapped
 from tenure.compiler.tracing.rules.elementwise import cast, where
 from tenure.compiler.tracing.rules.reductions import reduced
 from tenure.compiler.tracing.session import current

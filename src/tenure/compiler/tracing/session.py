@@ -17,7 +17,7 @@ from tenure.compiler.tracing.elements import Elements
 from tenure.errors import TraceError
 
 if TYPE_CHECKING:
-    from tenure.compiler.tracing.capture import Captures
+    from tenure.compiler.tracing.capture.captures import Captures
 
 # Code from these packages and the standard library runs as it is. All other code is traced as a copy.
 _LIBRARIES = frozenset({"numpy", "scipy", "tenure", "jax", "jaxlib", "pandas", "torch"})

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.compiler.graph import View
-from tenure.compiler.layout import Layout, relocate
-from tenure.compiler.operations import assemble, constant
+from tenure.compiler.ir.graph import View
+from tenure.compiler.ir.layout import Layout, relocate
+from tenure.compiler.ir.operations import assemble, constant
 from tenure.compiler.tracing.elements import Ids, encode
 from tenure.compiler.tracing.session import current, refuse
 

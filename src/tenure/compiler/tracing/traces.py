@@ -1,4 +1,4 @@
-"""Runs a function on traced arrays, for a graph of its own or inside another function's."""
+"""Runs a function on traced arrays, for its graph."""
 
 from __future__ import annotations
 
@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.graph import Graph
-from tenure.compiler.layout import Shape
-from tenure.compiler.operations import argument
-from tenure.compiler.signature import Signature
-from tenure.compiler.tracing import dispatch
-from tenure.compiler.tracing.array import BOOL, Traced, asarray, copy, from_view, is_traced, view_of
-from tenure.compiler.tracing.capture import Captures
-from tenure.compiler.tracing.guards import Check
-from tenure.compiler.tracing.loops import mapped
-from tenure.compiler.tracing.session import Session, current, located, refuse
+from tenure.compiler.ir.graph import Graph
+from tenure.compiler.ir.layout import Shape
+from tenure.compiler.ir.operations import argument
+from tenure.compiler.tracing.array import BOOL, Traced, asarray, from_view, view_of
+from tenure.compiler.tracing.capture.captures import Captures
+from tenure.compiler.tracing.capture.guards import Check
+from tenure.compiler.tracing.session import Session, current, refuse
 from tenure.compiler.tracing.storage import traced_dtype
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
@@ -47,7 +44,7 @@ class Trace:
 
     def flatten(self, out: Any) -> list[Any]:
         """The inverse of `pack`. A flat sequence may stand for any nesting."""
-        return _flatten(self._name, self._tree, len(self.graph.outputs), out)
+        return flatten_out(self._name, self._tree, len(self.graph.outputs), out)
 
 
 def trace(
@@ -69,68 +66,26 @@ def trace(
         ]
         owner = [captures.capture(obj, "receiver[0]") for obj in receiver]
         options = {key: captures.root(value) for key, value in static.items()}
-        tree, results = _results(name, _copy_of(function)(*owner, *args, **options))
+        tree, results = results_of(name, copy_of(function)(*owner, *args, **options))
         dtypes = tuple(traced_dtype(result.dtype) for result in results)
         graph = Graph(session.dtype, inputs, tuple(map(view_of, results)), dtypes)
         is_stale = captures.finish()
     return Trace(graph, is_stale, name, tree)
 
 
-def inline(
-    function: Callable[..., Any],
-    signature: Signature,
-    args: Sequence[Any],
-    static: Mapping[str, Any],
-    receiver: tuple[Any, ...],
-    out: Any,
-) -> Any:
-    """Run a compiled function as part of the current trace, mapping it over extra leading axes."""
-    owner, body = map(current().captures.root, receiver), _copy_of(function)
-    owners, arrays = list(owner), list(map(asarray, args))
-    try:
-        signature.split([array.shape for array in arrays])
-    except InputError as error:
-        raise InputError(located(str(error))) from None
-
-    def run(*cores: Traced) -> Any:
-        # As in a call from outside, it works on copies, and integers become floats.
-        copies = [copy(core, BOOL if core.dtype == BOOL else _floats(core)) for core in cores]
-        tree, results = _results(signature.function, body(*owners, *copies, **static))
-        return tree.pack([copy(result) for result in results])
-
-    result = mapped(run, [len(core) for core in signature.cores], *arrays)
-    return result if out is None else _write(signature.function, result, out)
-
-
-def _write(name: str, result: Any, out: Any) -> Any:
-    tree, leaves = split(result)
-    for leaf, target in zip(leaves, _flatten(name, tree, len(leaves), out), strict=True):
-        if is_traced(target) and target.shape != leaf.shape:
-            raise InputError(
-                located(f"{name}: out must have shape {leaf.shape}, but has shape {target.shape}")
-            )
-        dispatch.store(name, leaf, target)
-    return out
-
-
-def _flatten(name: str, tree: Tree, count: int, out: Any) -> list[Any]:
+def flatten_out(name: str, tree: Tree, count: int, out: Any) -> list[Any]:
     for nesting in (tree, Tree(tuple, (Tree(),) * count)):
         if (leaves := nesting.match(out)) is not None:
             return leaves
     raise InputError(f"{name}: out= is {split(out)[0]}, but the function returns {tree}")
 
 
-def _floats(array: Traced) -> np.dtype[Any]:
-    traced_dtype(array.dtype)
-    return current().dtype
-
-
-def _copy_of(function: Any) -> Any:
+def copy_of(function: Any) -> Any:
     is_ours = str(getattr(function, "__module__", None)).startswith("tenure.")
     return function if is_ours else current().captures.root(function)
 
 
-def _results(name: str, returned: Any) -> tuple[Tree, list[Traced]]:
+def results_of(name: str, returned: Any) -> tuple[Tree, list[Traced]]:
     tree, leaves = split(returned)
     if not leaves:
         raise refuse(

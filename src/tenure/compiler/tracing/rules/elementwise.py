@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.operations import elementwise
+from tenure.compiler.ir.operations import elementwise
 from tenure.compiler.tracing.array import (
     BOOL,
     INT,

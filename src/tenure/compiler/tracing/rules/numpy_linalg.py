@@ -10,8 +10,8 @@ import numpy as np
 
 from tenure.compiler.tracing import matrices, norms
 from tenure.compiler.tracing.array import Traced, asarray, copy
+from tenure.compiler.tracing.control.loops import mapped
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
-from tenure.compiler.tracing.loops import mapped
 from tenure.compiler.tracing.rules.elementwise import cast, where
 from tenure.compiler.tracing.session import refuse
 

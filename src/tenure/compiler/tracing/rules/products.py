@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tenure.compiler import operations
+from tenure.compiler.ir import operations
 from tenure.compiler.tracing.array import (
     BOOL,
     Traced,
@@ -21,8 +21,8 @@ from tenure.compiler.tracing.array import (
     rearranged,
     view_of,
 )
+from tenure.compiler.tracing.control.loops import mapped
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
-from tenure.compiler.tracing.loops import mapped
 from tenure.compiler.tracing.rules.elementwise import cast
 
 _Term = tuple[Any, str]  # An operand of einsum, and a letter for each axis.

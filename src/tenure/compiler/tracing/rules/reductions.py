@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tenure.compiler import operations
+from tenure.compiler.ir import operations
 from tenure.compiler.tracing.array import BOOL, INT, Traced, asarray, from_view, view_of
+from tenure.compiler.tracing.control.loops import scan
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
-from tenure.compiler.tracing.loops import scan
 from tenure.compiler.tracing.rules.elementwise import cast, truth, where
 
 _WRITTEN_OUT = 16  # A running total over more elements than this is a scan.

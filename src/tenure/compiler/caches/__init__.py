@@ -1,0 +1,1 @@
+"""Bounded caches, in memory and on disk."""

@@ -1,0 +1,149 @@
+"""A call: one trace, checked against operands of one geometry and ready to run on any like them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tenure.compiler.caches.memory import Cache
+from tenure.compiler.calling.operands import Operands, describe
+from tenure.compiler.calling.overlap import Strided, overlap, overlap_only_within_systems, overlaps_itself
+from tenure.compiler.ir.layout import Layout, Shape, coalesce
+from tenure.compiler.ir.operations import STATUS
+from tenure.compiler.lowering.backend import Batch, Code, Failures, Launch, compile_graph
+from tenure.compiler.lowering.program import Argument
+from tenure.compiler.lowering.scratch import Scratch
+from tenure.compiler.tracing import Trace
+from tenure.errors import InputError, LinAlgError
+from tenure.memory import Device, empty
+
+_INFO = np.dtype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A trace, and its code for each device and layout of arguments."""
+
+    trace: Trace
+    codes: Cache[Hashable, Code] = field(default_factory=lambda: Cache(16))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Call:
+    function: str
+    trace: Trace
+    code: Code
+    launch: Launch
+    batch: Shape
+    results: tuple[tuple[Shape, np.dtype[Any]], ...]
+    entangled: tuple[int, ...]  # Inputs that an output would overwrite before they were read.
+
+    def run(
+        self, arrays: tuple[Any, ...], out: Any, device: Device | None, scratch: Scratch, stream: object
+    ) -> Any:
+        """Launch, and return `out`, or else new results as the function returns them."""
+        if out is None:
+            results, outputs = self._allocate(device)
+            inputs = len(self.trace.graph.inputs)
+            arrays = (*arrays[:inputs], *outputs, *arrays[inputs:])
+        if failures := self.launch(arrays, scratch, stream):
+            raise self.error(failures)
+        if out is not None:
+            return out
+        if device is None and not self.batch:
+            results = [result if result.ndim else result[()] for result in results]
+        return self.trace.pack(results)
+
+    def _allocate(self, device: Device | None) -> tuple[list[Any], list[Any]]:
+        """New results, and the same as a launch takes them."""
+        if device is None:
+            arrays = [np.empty(*result) for result in self.results]
+            return arrays, arrays
+        tensors = [empty(*result, device=device) for result in self.results]
+        return tensors, [tensor.numpy() for tensor in tensors] if device.kind == "cpu" else tensors
+
+    def error(self, failures: Failures) -> LinAlgError:
+        positions, statuses = zip(*sorted(failures), strict=True)
+        reason = next(reason for reason, status in STATUS.items() if status == statuses[0])
+        if not self.batch:
+            return LinAlgError(f"{self.function}: {reason}; pass info= to get NaN and a status instead", [()])
+        axes = [axis.tolist() for axis in np.unravel_index(positions, self.batch)]
+        indices = axes[0] if len(axes) == 1 else list(zip(*axes, strict=True))
+        listed = ", ".join(map(str, indices[:8])) + ", ..." * (len(indices) > 8)
+        return LinAlgError(
+            f"{self.function}: {len(indices)} of {np.prod(self.batch)} systems failed, at {listed}; in the "
+            f"first, {reason}. Pass info= to get the other results, with NaN and a status for these",
+            indices,
+        )
+
+
+def prepare(
+    function: str, names: Sequence[str], traced: Traced, batch: Shape, operands: Operands, has_out: bool
+) -> Call:
+    """The operands are the inputs, whose shapes have been checked, then any outputs, then any `info`."""
+    graph = traced.trace.graph
+    inputs, outputs = len(graph.inputs), len(graph.outputs)
+    arrays = [describe(array) for array in operands.arrays]
+    cores = [node.results[0].shape for node in graph.inputs] + [view.shape for view in graph.outputs]
+    results = tuple(
+        (batch + core, dtype) for core, dtype in zip(cores[inputs:], graph.output_dtypes, strict=True)
+    )
+
+    written = [*(results if has_out else ()), (batch, _INFO)]
+    for index, (shape, dtype) in zip(range(inputs, len(arrays)), written, strict=False):
+        _check_written(f"{function}: {names[index]}", arrays[index], shape, dtype)
+    deferred, entangled = set(), set()
+    for index in range(inputs, len(arrays)):
+        for other in (other for other in range(index) if overlap(arrays[index], arrays[other])):
+            if other >= inputs or not has_out or index == inputs + outputs:
+                raise InputError(
+                    f"{function}: {names[index]} shares memory with {names[other]}; separate them"
+                )
+            if overlap_only_within_systems(
+                arrays[index], len(cores[index]), arrays[other], len(cores[other])
+            ):
+                deferred.add(index)
+            else:
+                entangled.add(other)
+    if not has_out:
+        arrays[inputs:inputs] = [_fresh(shape, dtype) for shape, dtype in results]
+
+    has_info = len(arrays) > len(cores)
+    parts = [array.split(len(core)) for array, core in zip(arrays, cores + [()] * has_info, strict=True)]
+    steps = coalesce([Layout.row_major(batch)] + [outer.broadcast_to(batch) for outer, _ in parts])[1:]
+    shared = [index < inputs and not any(step.strides) for index, step in enumerate(steps)]
+    if all(shared[:inputs]):  # Nothing is gained, and a batch of one should get the program that others do.
+        shared = [False] * len(shared)
+    arguments = tuple(
+        Argument(array.dtype, _in_elements(core, array.dtype), shared[index], index in deferred)
+        for index, (array, (_, core)) in enumerate(zip(arrays[: len(cores)], parts, strict=False))
+    )
+    key = (operands.accelerator, arguments)
+    code = traced.codes.get(key) or traced.codes.put(
+        key, compile_graph(graph, arguments, operands.accelerator)
+    )
+    launch = code.over(Batch(steps[0].shape or (1,), tuple(step.strides or (0,) for step in steps), has_info))
+    return Call(function, traced.trace, code, launch, batch, results, tuple(sorted(entangled)))
+
+
+def _check_written(what: str, array: Strided, shape: Shape, dtype: np.dtype[Any]) -> None:
+    if array.shape != shape:
+        wrong = [axis for axis, (n, m) in enumerate(zip(array.shape, shape, strict=False)) if n != m]
+        where = f", and differs in axis {wrong[0]}" if len(array.shape) == len(shape) else ""
+        raise InputError(f"{what} must have shape {shape}, but has shape {array.shape}{where}")
+    if array.dtype != dtype:
+        raise InputError(f"{what} must have dtype {dtype}, but has dtype {array.dtype}")
+    if not array.writable:
+        raise InputError(f"{what} is read-only; pass an array that can be written")
+    if overlaps_itself(array):
+        raise InputError(f"{what} has elements that share memory, as after broadcasting; pass a copy of it")
+
+
+def _fresh(shape: Shape, dtype: np.dtype[Any]) -> Strided:
+    strides = tuple(stride * dtype.itemsize for stride in Layout.row_major(shape).strides)
+    return Strided(0, shape, strides, dtype, writable=True)
+
+
+def _in_elements(core: Layout, dtype: np.dtype[Any]) -> Layout:
+    return Layout(core.shape, tuple(stride // dtype.itemsize for stride in core.strides))

@@ -1,0 +1,1 @@
+"""The graph: what a function does to one system."""

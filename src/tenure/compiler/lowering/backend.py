@@ -1,0 +1,59 @@
+"""What a device must provide in order to run graphs."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol
+
+from tenure.compiler.ir.graph import Graph
+from tenure.compiler.ir.layout import Shape
+from tenure.compiler.lowering.program import Argument, Program
+from tenure.compiler.lowering.scratch import Scratch
+from tenure.memory import Device
+
+# The position in the batch and the status of each system that failed, in any order.
+Failures = Sequence[tuple[int, int]]
+
+
+class Batch(NamedTuple):
+    """How the operands step from system to system. They are the inputs, the outputs and, if given, `info`."""
+
+    shape: Shape  # At least one axis.
+    strides: tuple[tuple[int, ...], ...]  # For each operand, in bytes.
+    has_info: bool
+
+
+class Launch(Protocol):
+    def __call__(self, operands: tuple[Any, ...], scratch: Scratch, stream: object, /) -> Failures | None:
+        """Run on NumPy arrays if the device is the host, and otherwise on Tensors. They have been checked.
+
+        A number stays a NumPy array on any device. With `info`, the statuses go there and no failures are
+        returned.
+        """
+
+
+class AcceleratorLaunch(Launch, Protocol):
+    def bind(self, operands: tuple[Any, ...], stream: object, /) -> Launch:
+        """A launch for just these operands, with all compiling and allocating done now."""
+
+
+class Code(Protocol):
+    """A program that is ready for a device, for any batch."""
+
+    @property
+    def program(self) -> Program: ...
+
+    @property
+    def instruction_set(self) -> str: ...
+
+    def over(self, batch: Batch) -> Launch: ...
+
+
+# Each has a `compile_graph` like the one below, and is imported when its kind of device is first used.
+_MODULES = {"cpu": "tenure.compiler.host.interpreter", "cuda": "tenure.cuda.programs"}
+
+
+def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: Device | None) -> Code:
+    """`device` is None for the host."""
+    module = import_module(_MODULES[device.kind if device else "cpu"])
+    code: Code = module.compile_graph(graph, arguments, device)
+    return code

@@ -1,0 +1,1 @@
+"""Watches the outside values that a function reads."""

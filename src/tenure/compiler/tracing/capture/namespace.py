@@ -1,0 +1,113 @@
+"""The globals and the built-ins that the copy of a function sees."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import sys
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from tenure.compiler.tracing.array import Traced, asarray, varies
+from tenure.compiler.tracing.capture import libraries, standins
+from tenure.compiler.tracing.rules.elementwise import where
+from tenure.compiler.tracing.session import ACTIVE, current
+
+if TYPE_CHECKING:
+    from tenure.compiler.tracing.capture.captures import Captures
+
+_COPIED = ("__name__", "__package__", "__spec__")  # The interpreter reads these without `__getitem__`.
+
+
+class Namespace(dict[str, Any]):
+    """Captures each global of a module when it is loaded. It holds only those that are assigned."""
+
+    def __init__(self, captures: Captures, names: dict[str, Any]) -> None:
+        super().__init__({name: names[name] for name in _COPIED if name in names})
+        self["__builtins__"] = _Builtins(self)
+        self._captures, self._names = captures, names
+
+    def whole(self) -> Any:
+        """What `globals()` is. The methods of `dict` would miss the names that this one does not hold."""
+        return self._names if ACTIVE.get() is None else current().captures.root(self._names)
+
+    def __getitem__(self, name: str) -> Any:
+        value, captures = self.get(name) if name in self else self._names[name], self._captures
+        if (session := ACTIVE.get()) is None or session.captures is not captures:
+            return value  # A function that was defined while tracing has outlived the trace.
+        path = f"{captures.guards.constant(self._names)}[{captures.guards.constant(name)}]"
+        if captures.counts(value, path, sys._getframe(1)) or name in self:
+            return value
+        return captures.capture(value, path)
+
+    def write_back(self) -> None:
+        for name in [name for name in self if not name.startswith("__")]:
+            self._names[name] = self._captures.release(self.pop(name))
+
+
+class _Builtins(dict[str, Any]):
+    """A class body skips `__getitem__` of the globals, but not that of the built-ins."""
+
+    def __init__(self, namespace: Namespace) -> None:
+        super().__init__(vars(builtins) | _BUILTINS)
+        self._namespace = weakref.ref(namespace)
+
+    def __missing__(self, name: str) -> Any:
+        namespace = self._namespace()
+        assert namespace is not None  # The frame that asks has it as its globals.
+        return namespace[name]
+
+
+def _import(*args: Any, **options: Any) -> Any:
+    module = __import__(*args, **options)
+    return module if ACTIVE.get() is None else current().captures.root(module)
+
+
+def untraced(obj: Any) -> Any:
+    """What an object would be if the function were not being traced, as far as its type goes."""
+    if type(obj) is Traced:
+        return obj.dtype.type(0) if obj.storage.is_scalar else obj.window
+    if type(obj) is tuple:
+        return tuple(map(untraced, obj))
+    return obj if ACTIVE.get() is None else current().captures.original(obj)
+
+
+def _type(*args: Any) -> Any:
+    kind = type(*map(untraced, args))
+    return kind if ACTIVE.get() is None else current().captures.root(kind)
+
+
+def _super(*args: Any) -> Any:
+    if not args:
+        frame = sys._getframe(1)
+        args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
+    return standins.parent(*args)
+
+
+def _extreme(builtin: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """`max` or `min`. As in Python, a later item wins only if it compares better, which NaN never does."""
+
+    def extreme(*args: Any, **options: Any) -> Any:
+        items = list(args[0] if len(args) == 1 else args)
+        if options or not varies(items) or any(np.size(asarray(item)) != 1 for item in items):
+            return builtin(items, **options)
+        return functools.reduce(lambda best, x: where(beats(x, best), x, best), items)
+
+    return extreme
+
+
+_BUILTINS = {
+    "__import__": _import,
+    "float": libraries.proxy(float),
+    "globals": lambda: cast(Namespace, sys._getframe(1).f_globals).whole(),
+    "hasattr": lambda obj, name: hasattr(untraced(obj) if type(obj) is Traced else obj, name),
+    "isinstance": lambda obj, kinds: isinstance(untraced(obj), untraced(kinds)),
+    "issubclass": lambda kind, kinds: issubclass(untraced(kind), untraced(kinds)),
+    "max": _extreme(max, np.greater),
+    "min": _extreme(min, np.less),
+    "super": _super,
+    "type": libraries.Function(type, _type),
+}

@@ -1,0 +1,1 @@
+"""Turns loops and branches into regions of the graph."""
