@@ -1,5 +1,7 @@
 #include "planning/descent.h"
 
+#include <numeric>
+
 namespace tenure::planning {
 namespace {
 
@@ -19,6 +21,7 @@ Descent::Descent(const Instance& instance, Offsets offsets, Budget& budget, Rand
       stacking_(instance) {
   // The cheaper methods go first, for about as long as the search takes to place every item once.
   debts_[kSearch] = Exact::can_take(instance) ? int64_t{instance.count()} * instance.sections / 2 : kNever;
+  if (instance.has_groups && Exact::can_take(instance)) debts_[kSearch] = 0;
   // A window costs next to nothing beside one more order of a large instance, so repair has several turns
   // first.
   if (!Exact::can_take(instance)) debts_[kReorder] = 200 * int64_t{instance.count()};
@@ -48,7 +51,7 @@ void Descent::apply(Method method, int64_t goal, int64_t limit) {
     bound_ = std::max(bound_, stacking_.next_bound(goal, budget_, limit));
     return;
   }
-  const int64_t target = choose_target(goal);
+  const int64_t target = instance_.has_groups ? bisect(goal) : choose_target(goal);
   if (method == kSearch && !search_) search_.emplace(instance_, budget_, random_);
   const Outcome outcome = method == kSearch ? search_->attempt(offsets_, target, limit)
                                             : repair_.attempt(offsets_, target, limit);
@@ -70,6 +73,18 @@ int64_t Descent::choose_target(int64_t goal) {
   const int64_t unit = instance_.unit,
                 rounded = std::min(align_up(target, unit, 0), (bytes_ - 1) / unit * unit);
   return rounded >= goal ? rounded : std::min(target, bytes_ - 1);
+}
+
+// With groups, the first plan is far from the best and the bound is often out of reach, so bisection makes
+// the quickest headway. A missed target proves nothing, so each round ends with one of the two targets that
+// can.
+int64_t Descent::bisect(int64_t goal) {
+  if (middle_ && middle_ < bytes_) missed_ = middle_;
+  missed_ = std::max(missed_, goal);
+  if (bytes_ - missed_ > std::max((bytes_ - goal) / 16, instance_.unit))
+    return middle_ = std::midpoint(missed_, bytes_);
+  middle_ = missed_ = 0;
+  return random_.below(2) ? goal : bytes_ - 1;
 }
 
 int64_t Descent::next_size_above(int64_t bytes) const {

@@ -27,6 +27,7 @@ class Descent {
 
   void apply(Method method, int64_t goal, int64_t limit);
   int64_t choose_target(int64_t goal);
+  int64_t bisect(int64_t goal);
   int64_t next_size_above(int64_t bytes) const;
 
   const Instance& instance_;
@@ -36,6 +37,8 @@ class Descent {
   int64_t bytes_;
   int64_t bound_ = 0;
   int64_t targets_ = 0;  // chosen so far
+  int64_t middle_ = 0;   // the last target of the bisection
+  int64_t missed_ = 0;   // the last of those that was not reached
 
   std::optional<Exact> search_;
   Repair repair_;

@@ -3,7 +3,7 @@
 namespace tenure::planning {
 namespace {
 
-constexpr int64_t kFailuresPerAttempt = 50;
+constexpr int64_t kFailuresPerAttempt = 25;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ Offsets GroupSearch::offsets() const {
   return offsets;
 }
 
-// Takes the pair with the least freedom for the failures that it has had a part in: the dom/wdeg rule.
+// Takes the pair with the least slack for the failures that it has had a part in: the dom/wdeg rule.
 int GroupSearch::choose_collision() {
   const auto& arcs = precedences_.arcs();
   int chosen = kNoCollision;
@@ -55,10 +55,11 @@ int GroupSearch::choose_collision() {
     if (precedences_.holds(arc) || precedences_.holds(arc + 1)) continue;
     ++collisions;
     const int a = arcs[arc].from, b = arcs[arc].to;
-    const int64_t freedom = std::min(precedences_.freedom(a) / 2 + precedences_.freedom(b) / 2, kNever >> 17);
+    const int64_t slack =
+        std::min(precedences_.slack(arc) / 2 + precedences_.slack(arc + 1) / 2, kNever >> 17);
     const int64_t weight =
         (1 + precedences_.failures(a) + precedences_.failures(b)) * (priorities_[a] + priorities_[b]);
-    if (const int64_t score = ((freedom + 1) << 16) / weight; score < least) {
+    if (const int64_t score = ((slack + 1) << 16) / weight; score < least) {
       least = score;
       chosen = arc;
     }

@@ -80,6 +80,7 @@ bool Precedences::restart(int64_t bytes, int64_t limit) {
   undo(0);
   budget_.spend(4 * instance_.count() + std::ssize(arcs_));
   for (int body = 0; body < bodies_.count(); ++body) {
+    failures_[body] = failures_[body] * 7 / 8;
     int64_t highest = kNever;
     for (const auto [i, shift] : bodies_.members(body)) {
       const Item& item = instance_.items[i];

@@ -37,14 +37,13 @@ class Precedences {
 
   const std::vector<Arc>& arcs() const { return arcs_; }
   int64_t lowest(int body) const { return lowest_[body]; }
-  int64_t freedom(int body) const { return highest_[body] - lowest_[body]; }
   // Whether the arc holds when each body lies at its lowest.
   bool holds(int arc) const { return lowest_[arcs_[arc].to] >= lowest_[arcs_[arc].from] + arcs_[arc].length; }
   // The room to spare if the arc is chosen. It is negative if the arc cannot be.
   int64_t slack(int arc) const {
     return highest_[arcs_[arc].to] - lowest_[arcs_[arc].from] - arcs_[arc].length;
   }
-  int64_t failures(int body) const { return failures_[body]; }  // so far, restarts included
+  int64_t failures(int body) const { return failures_[body]; }  // Each restart forgets an eighth.
 
  private:
   void find_arcs();
