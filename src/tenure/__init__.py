@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     )
     from tenure.models import read_blocks
     from tenure.models.executorch import executorch_planner
-    from tenure.models.tflite import plan_tflite
+    from tenure.models.tflite import plan_tflite, shrink_tflite
     from tenure.planning import Block, OffsetAllocator, Plan, plan, verify
 
 __version__ = "0.1.0"
@@ -50,7 +50,7 @@ _LAYERS = {
     ),
     "models": ("read_blocks",),
     "models.executorch": ("executorch_planner",),
-    "models.tflite": ("plan_tflite",),
+    "models.tflite": ("plan_tflite", "shrink_tflite"),
     "planning": ("Block", "OffsetAllocator", "Plan", "plan", "verify"),
 }
 
@@ -87,6 +87,7 @@ __all__ = [
     "read_blocks",
     "scan",
     "set_num_threads",
+    "shrink_tflite",
     "verify",
     "zeros",
 ]

@@ -1,5 +1,6 @@
 """Plans for TFLite Micro, proved by running it."""
 
+import io
 import json
 import pickle
 import re
@@ -12,10 +13,14 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tenure.models import tflite
+from tenure.models.tflite import planning
+from tenure.models.tflite.blocks import demand_of
+from tenure.models.tflite.planning import with_plan as with_offsets_of
+from tenure.models.tflite.reader import parse
 from tests.models.tflite_models import (
     Model,
     chain,
+    hourglass,
     offsets_in,
     pack,
     record,
@@ -36,38 +41,14 @@ RUNNABLE = [
 ]
 
 
-@pytest.fixture
-def public(data):
-    return lambda name: next((data / "tflite").glob(f"*/{name}.tflite"))
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(model):
-        path = tmp_path / "model.tflite"
-        path.write_bytes(model if isinstance(model, bytes) else model.bytes())
-        return path
-
-    return save
-
-
-@pytest.fixture
-def target(tmp_path):
-    return tmp_path / "planned.tflite"
-
-
-@pytest.fixture
-def unchecked(monkeypatch, saved, target):
-    """Plans a model as if the runtime were not installed, so that no check can hide a bad plan."""
-    monkeypatch.setitem(sys.modules, "tflite_micro", None)
+@pytest.fixture(params=[False, True], ids=["apart", "in place"])
+def unchecked(request):
+    """Embeds a model's plan whether or not it gains, so that no check can hide a bad one."""
 
     def plan(model, **options):
-        with pytest.warns(UserWarning) as caught:
-            result = tn.plan_tflite(saved(model), target, **options)
-        assert "unchecked" in str(caught[0].message)
-        assert "pip install 'tenure[tflite]'" in str(caught[0].message)
-        assert result.runtime_arena_before is None
-        return target.read_bytes()
+        given = parse(model if isinstance(model, bytes) else model.bytes())
+        demand = demand_of(given.subgraphs, given.offsets)
+        return with_offsets_of(given, demand, tn.plan(demand.tensor_blocks(request.param), **options)).content
 
     return plan
 
@@ -82,16 +63,19 @@ def spans(path):
     return {block.id: (block.lower, block.upper, block.size) for block in tn.read_blocks(path)}
 
 
+@pytest.mark.filterwarnings("ignore:.*kept the runtime's own plan")
+@pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("name", RUNNABLE)
-def test_a_public_model_gives_the_same_output_and_is_no_worse(name, public, target, capfd):
+def test_a_public_model_gives_the_same_output_and_is_no_worse(name, in_place, public, target, capfd):
     given = public(name).read_bytes()
-    result = tflite.embed(public(name), target).plan
+    result = tn.plan_tflite(public(name), target, in_place=in_place)
     planned = target.read_bytes()
     assert result.optimal
     assert result.runtime_arena_after <= result.runtime_arena_before
     assert run(planned, 3, result.runtime_arena_after) == run(given, 3)
     assert head(planned, capfd) <= head(given, capfd)
     assert (offsets_in(planned) is not None) == result.embedded
+    assert result.embedded == (result.runtime_arena_after < result.runtime_arena_before)
 
 
 def test_visual_wake_words_falls_to_its_bound(public, target, cli):
@@ -136,13 +120,76 @@ def test_a_model_for_an_npu_keeps_its_overlapping_offsets(public, target, cli):
     assert target.read_bytes() == source.read_bytes()
 
 
-def test_the_command_labels_its_figures(saved, target, cli):
-    source = saved(chain(64, 8, 64))
-    done = cli("plan", source, "-o", target, "--capacity", "1KiB")
-    assert done.returncode == 0
-    assert re.search(r"measured with the host's kernels:\nbefore +\d+ bytes\nafter +\d+ bytes", done.stdout)
-    assert "--capacity bounds the planned part only" in done.stderr
-    assert "planned part only" in cli("plan", source).stdout
+@pytest.mark.parametrize("writes", [False, True])
+def test_the_command_prints_the_whole_arena_and_its_parts(writes, saved, target, cli):
+    done = cli("plan", saved(hourglass()), *["-o", target] * writes, "--capacity", "64KiB")
+    assert (done.returncode, target.exists()) == (0, writes)
+    arena, planned, persistent = (
+        [*map(int, re.search(rf"^ *{name} +(\d+) +(\d+) bytes", done.stdout, re.MULTILINE).groups())]
+        for name in ("arena", "planned", "persistent")
+    )
+    assert planned == [16000, 12000]
+    assert arena == [a + b for a, b in zip(planned, persistent, strict=True)]
+    assert len(re.findall(r"^arena", done.stdout, re.MULTILINE)) == 1
+    assert "measured in TFLite Micro with the host's kernels" in done.stdout
+    assert "12000 bytes are live at operator 2 FULLY_CONNECTED" in done.stdout
+    assert "Quantising the model to int8" in done.stdout
+    assert f"--capacity bounds the planned part only; the whole arena takes {arena[1]}" in done.stderr
+
+
+def test_ram_bounds_the_whole_arena_to_the_byte(saved, target, cli, tmp_path):
+    source = saved(hourglass())
+    needed = json.loads(cli("plan", source, "--json").stdout)["arena"]
+    done = cli("plan", source, "-o", target, "--header", tmp_path / "m.h", "--ram", needed - 1, "--json")
+    figures = json.loads(done.stdout)
+    assert (done.returncode, figures["fits"], figures["best_size"]) == (1, False, needed)
+    assert f"does not fit in {needed - 1} bytes" in done.stderr
+    with pytest.raises(tn.DoesNotFitError, match=f"Its arena takes {needed}"):
+        tn.plan_tflite(source, target, ram=needed - 1)
+    assert not target.exists() and not (tmp_path / "m.h").exists()
+    assert cli("plan", source, "-o", target, "--ram", needed).returncode == 0
+    assert run(target.read_bytes(), arena=needed) == run(source.read_bytes())
+
+
+def test_a_plan_that_gains_nothing_is_not_embedded(saved, target, cli):
+    source = saved(chain(1000, 1000))
+    figures = json.loads(cli("plan", source, "-o", target, "--json").stdout)
+    assert not figures["embedded"] and "own plan is as small" in figures["reason"]
+    assert target.read_bytes() == source.read_bytes()
+
+
+def test_without_the_runtime_the_figures_are_estimates(saved, target, cli, monkeypatch):
+    source = saved(hourglass())
+    measured = json.loads(cli("plan", source, "--json").stdout)["arena"]
+    monkeypatch.setitem(sys.modules, "tflite_micro", None)
+    with pytest.warns(UserWarning, match=r"unchecked.*pip install 'tenure\[tflite\]'"):
+        result = tn.plan_tflite(source, target)
+    assert result.embedded and result.runtime_arena_before is None
+    figures = json.loads(cli("plan", source, "--json").stdout)
+    assert not figures["measured"] and not figures["checked"] and "an estimate" in figures["basis"]
+    assert measured <= figures["arena"] <= 1.05 * measured
+
+
+def test_in_place_results_take_a_dead_operand_of_their_own_shape(saved, target, cli):
+    model = Model()
+    graph = model.main
+    x, scalar = graph.input(1000, name="x"), graph.input(1, name="scalar")
+    wave = graph.apply("SIN", [x], [graph.tensor(1000, name="wave")])
+    total = graph.apply("ADD", [scalar, wave], [graph.tensor(1000, name="total")], "AddOptions")
+    last = graph.apply("ADD", [total, x], [graph.tensor(1000, name="last")], "AddOptions")
+    graph.returns(total, graph.apply("RESHAPE", [last], [graph.tensor(10, 100, name="square")]))
+    source = saved(model)
+    aliases = {block.id: block.alias_of for block in tn.read_blocks(source, in_place=True) if block.alias_of}
+    assert aliases == {"total": "wave", "last": "x", "square": "x"}
+    assert "--in-place would take the planned part to about 8016 bytes" in cli("plan", source).stdout
+    assert json.loads(cli("plan", source, "-o", target, "--in-place", "--json").stdout)["planned"] == 8016
+    assert run(target.read_bytes()) == run(source.read_bytes())
+
+
+def test_a_plan_that_an_earlier_release_pickled_still_loads(saved, target):
+    result = tn.plan_tflite(saved(chain(8, 8)), target)
+    old = pickle.dumps(result, 0).replace(type(result).__module__.encode(), b"tenure.planning.formats.tflite")
+    assert b"formats.tflite" in old and pickle.loads(old) == result
 
 
 def test_an_operators_tensors_are_live_together_and_round_up_to_16(saved):
@@ -189,10 +236,15 @@ def test_those_models_would_show_a_lifetime_that_is_one_step_short(saved):
 
 
 def test_several_subgraphs_bring_a_warning_about_old_runtimes(saved, target, cli):
-    done = cli("plan", saved(tangle(0)), "-o", target, "--effort", "0.01")
+    model = hourglass()
+    arm = model.graph()
+    arm.returns(arm.sin(arm.input(4)))
+    main = model.main
+    main.returns(main.branch(main.constant(True, "bool"), main.resize(*main.proto.outputs, 4), arm, arm))
+    done = cli("plan", saved(model), "-o", target)
     assert done.returncode == 0
     assert "outputs identical" in done.stdout
-    assert "several subgraphs" in done.stderr and "2022" in done.stderr
+    assert "several subgraphs" in done.stderr and "April 2023" in done.stderr
 
 
 def test_a_subgraph_that_runs_once_fills_a_resource_variable(unchecked):
@@ -264,11 +316,11 @@ def test_any_offsets_that_are_there_can_be_imported(seed, saved):
 
 
 def test_planning_twice_changes_nothing(saved, target):
-    first = tn.plan_tflite(saved(chain(64, 8, 64, 32)), target)
+    first = tn.plan_tflite(saved(hourglass()), target)
     once = target.read_bytes()
     second = tn.plan_tflite(target, target)
     assert target.read_bytes() == once
-    assert second.offsets == first.offsets
+    assert first.embedded and second.offsets == first.offsets
 
 
 @pytest.mark.parametrize("name", ["hello_world_int8", "audio_preprocessor_int8", "trained_lstm_int8"])
@@ -286,7 +338,7 @@ def test_everything_else_is_kept_with_its_alignment(name, public, unchecked):
     assert starts(planned)[-1] % 16 == 0
 
 
-def test_data_after_the_flatbuffer_is_still_found(saved, unchecked, target):
+def test_data_after_the_flatbuffer_is_still_found(saved, unchecked):
     model = chain(4, 4)
     weights = model.proto.buffers[1].data.tobytes()
     model.proto.buffers[1] = record("Buffer", offset=4096, size=len(weights))
@@ -299,12 +351,13 @@ def test_data_after_the_flatbuffer_is_still_found(saved, unchecked, target):
     assert moved % 4096 == 0 and planned[moved : moved + len(weights)] == weights
     assert unpack(planned).subgraphs[0].operators[0].largeCustomOptionsOffset == moved
     assert offsets_in(planned)[1] == -1
-    with zipfile.ZipFile(target) as archive:
+    with zipfile.ZipFile(io.BytesIO(planned)) as archive:
         assert archive.read("labels.txt") == b"yes\nno\n"
 
 
 def test_a_plan_that_changes_the_output_is_refused(saved, target, monkeypatch):
-    monkeypatch.setattr(tflite, "_offsets", lambda model, *_: [0] * len(model.tensors))
+    write = planning.with_offsets
+    monkeypatch.setattr(planning, "with_offsets", lambda model, at: write(model, dict.fromkeys(at, 0)))
     target.write_bytes(b"old")
     with pytest.raises(tn.InvalidPlanError, match="other outputs"):
         tn.plan_tflite(saved(chain(8, 8, 8)), target)
@@ -359,9 +412,10 @@ def test_a_cut_anywhere_is_noticed(public):
     content = public("hello_world_int8").read_bytes()
     for length in range(8, len(content), 3):
         with pytest.raises(tn.InputError, match="truncated"):
-            tflite.parse(content[:length])
+            parse(content[:length])
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch):
     monkeypatch.setitem(sys.modules, "tflite_micro", None)
     model = chain(4, 4)
@@ -376,7 +430,7 @@ def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch):
         places = generator.integers(len(content), size=generator.integers(1, 5))
         content[places] = generator.choice([0, 1, 4, 16, 127, 128, 255], len(places))
         try:
-            tflite.embed(saved(content.tobytes()), target, strategy="greedy")
+            tn.plan_tflite(saved(content.tobytes()), target, strategy="greedy", in_place=round % 3 == 0)
         except tn.InputError:
             refused += 1
     assert 100 < refused < 500

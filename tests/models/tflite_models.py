@@ -11,6 +11,10 @@ PLAN_NAME = b"OfflineMemoryAllocation"
 _TYPES = {
     "float32": schema.TensorType.FLOAT32,
     "int32": schema.TensorType.INT32,
+    "int8": schema.TensorType.INT8,
+    "uint8": schema.TensorType.UINT8,
+    "int16": schema.TensorType.INT16,
+    "int64": schema.TensorType.INT64,
     "bool": schema.TensorType.BOOL,
 }
 
@@ -50,7 +54,7 @@ def with_plan(content, offsets):
     return pack(model)
 
 
-def run(content, rounds=6, arena=1 << 20):
+def run(content, rounds=6, arena=1 << 23):
     """The outputs over several rounds of seeded inputs."""
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena)
     main = unpack(content).subgraphs[0]
@@ -169,6 +173,11 @@ def chain(*lengths):
         x = model.main.resize(x, length)
     model.main.returns(x)
     return model
+
+
+def hourglass():
+    """A chain on which the runtime's own plan needs 16,000 bytes, where 12,000 are enough."""
+    return chain(1500, 1000, 1000, 2000)
 
 
 def tangle(seed):

@@ -10,7 +10,7 @@ from tenure import __version__
 from tenure.errors import DoesNotFitError, InvalidPlanError, TenureError
 
 # Each is a module of this package that defines `command`.
-_COMMANDS = ("plan", "verify", "fstat", "devices")
+_COMMANDS = ("plan", "shrink", "verify", "fstat", "devices")
 
 
 class _LazyGroup(click.Group):

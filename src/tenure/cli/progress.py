@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-Update = Callable[[float, str], None]
-"""Takes the share of the work that is done, from 0 to 1, and a note to show beside the bar."""
+Update = Callable[[float | None, str], None]
+"""Takes the share of the work that is done, from 0 to 1 or None if unknown, and a note to show beside it."""
 
 
 @contextmanager
@@ -26,10 +26,10 @@ def progress_bar(title: str) -> Iterator[Update]:
         transient=True,
         redirect_stdout=False,
     )
-    task = bar.add_task(title, total=1, note="")
+    task = bar.add_task(title, total=None, note="")
 
-    def update(share: float, note: str) -> None:
-        bar.update(task, completed=share, note=note)
+    def update(share: float | None, note: str) -> None:
+        bar.update(task, total=None if share is None else 1, completed=share, note=note)
         bar.start()
 
     try:

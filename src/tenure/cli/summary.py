@@ -1,21 +1,32 @@
 """What `tenure plan` and `tenure verify` print about a plan."""
 
 import json
-from collections.abc import Mapping
 
 import click
 
+from tenure.errors import DoesNotFitError
 from tenure.planning.result import Plan, size_without_reuse
 from tenure.planning.wording import in_units, verdict
 
 
-def print_summary(plan: Plan, *, as_json: bool, extra: Mapping[str, object] | None = None) -> None:
-    """Print a table, or one JSON object that also holds `extra`."""
-    no_reuse = size_without_reuse(plan)
+def figures_of(plan: Plan) -> dict[str, object]:
+    """The members of the JSON object."""
+    figures = {"blocks": len(plan.blocks), "size": plan.size, "lower_bound": plan.lower_bound}
+    return {**figures, "optimal": plan.optimal, "no_reuse": size_without_reuse(plan)}
+
+
+def misfit_figures(error: DoesNotFitError) -> dict[str, object]:
+    return {
+        "fits": False,
+        **{name: getattr(error, name) for name in ("proved", "best_size", "lower_bound", "ids")},
+    }
+
+
+def print_summary(plan: Plan, *, as_json: bool) -> None:
     if as_json:
-        figures = {"blocks": len(plan.blocks), "size": plan.size, "lower_bound": plan.lower_bound}
-        click.echo(json.dumps({**figures, "optimal": plan.optimal, "no_reuse": no_reuse, **(extra or {})}))
+        click.echo(json.dumps(figures_of(plan)))
         return
+    no_reuse = size_without_reuse(plan)
     width = len(str(max(no_reuse, plan.size, len(plan.blocks))))
     click.echo(f"blocks       {len(plan.blocks):{width}}")
     for name, size, note in (

@@ -24,15 +24,19 @@ def read_blocks(
     Args:
         path: The file. Its suffix gives its format.
         dims: Values for the named dimensions of an ONNX model.
-        in_place: Let the views and element-wise steps of an ONNX model share their input's bytes.
+        in_place: Let a model's views and element-wise steps share their input's bytes.
 
     Raises:
         InputError: It names the file, the place and the cause.
     """
     reader = format_of(path, _READERS, "read blocks from")
-    if reader != "models.onnx" and (dims or in_place):
-        raise InputError(f"{path}: {'dims' if dims else 'in_place'} applies only to an .onnx model")
-    options = {"dims": dims, "in_place": in_place} if reader == "models.onnx" else {}
+    if dims and reader != "models.onnx":
+        raise InputError(f"{path}: dims applies only to an .onnx model")
+    if in_place and not reader.startswith("models."):
+        raise InputError(f"{path}: in_place applies only to an .onnx model or a .tflite one")
+    options: dict[str, object] = {"in_place": True} if in_place else {}
+    if reader == "models.onnx":
+        options["dims"] = dims
     blocks: list[Block] = import_module(f"tenure.{reader}").read_blocks(path, **options)
     with naming(path):
         make_problem(blocks, 1)

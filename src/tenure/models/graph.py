@@ -19,7 +19,9 @@ class Operator(Generic[Key]):
         reads: The tensors that it takes.
         writes: The tensors that it makes. The first of them is its *result*.
         subgraphs: The graphs that it runs, as a branch or a loop does, by their index in the network.
-        view_of: The operand whose very bytes the result holds, as after a reshape.
+        view_of: The operand whose very bytes the result holds, as after a reshape or a contiguous slice.
+        view_shift: How far into that operand they start.
+        parts: The operands that the result holds unchanged, as a concatenation does, and where each starts.
         overwrites: The operands that the kernel still reads correctly while it writes the result over them.
     """
 
@@ -28,6 +30,8 @@ class Operator(Generic[Key]):
     _: KW_ONLY
     subgraphs: tuple[int, ...] = ()
     view_of: Key | None = None
+    view_shift: int = 0
+    parts: tuple[tuple[Key, int], ...] = ()
     overwrites: tuple[Key, ...] = ()
 
 

@@ -72,8 +72,8 @@ def plan(
             raise InputError(f"strategy must be one of {', '.join(map(repr, STRATEGIES))}, not {strategy!r}")
         capacity = None if capacity is None else as_integer(capacity, "capacity", 0)
         alignment = as_integer(alignment, "alignment", 1)
-        work = _work_for(_as_amount(effort, "effort"))
-        seconds = math.inf if time_limit is None else _as_amount(time_limit, "time_limit")
+        work = _work_for(as_amount(effort, "effort"))
+        seconds = math.inf if time_limit is None else as_amount(time_limit, "time_limit")
         blocks = as_blocks(blocks)
         problem = make_problem(blocks, alignment)
     except InputError as error:
@@ -114,7 +114,7 @@ def _work_for(effort: float) -> int:
     return int(min(effort * _WORK_PER_EFFORT, _MOST_WORK))
 
 
-def _as_amount(value: object, name: str) -> float:
+def as_amount(value: object, name: str) -> float:
     if not isinstance(value, numbers.Real) or isinstance(value, bool) or value < 0 or value != value:
         raise InputError(f"{name} must be a number that is not negative, not {value!r}")
     return float(value) if value < _MOST_WORK else math.inf

@@ -29,9 +29,9 @@ def update_specs(module: "GraphModule", specs: Collection["TensorSpec"], in_plac
     taken = {member for spec in specs if (base := base_of(spec)) is not None for member in (spec, base)}
     free = set(specs) - taken - set(graph.inputs)
     for memory in {memory_of(spec) for spec in free}:
-        planned = {spec for spec in free if memory_of(spec) == memory}
+        sizes = {spec: spec.nbytes() for spec in free if memory_of(spec) == memory}
         latest: dict[TensorSpec, TensorSpec] = {}
-        for result, root in shared_bytes(timeline, planned, graph.outputs).items():
+        for result, (root, _) in shared_bytes(timeline, sizes, graph.outputs).items():
             # The verifier lets a tensor overlap only its own chain of bases, so each follows the one before.
             result.storage_base, latest[root] = latest.get(root, root), result
         for result in latest.values():

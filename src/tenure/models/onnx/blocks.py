@@ -11,7 +11,7 @@ from tenure.models.onnx.graph import graph_of
 from tenure.models.onnx.model import describe, operator_of, reads
 from tenure.models.onnx.operators import has_rule
 from tenure.models.onnx.values import Value
-from tenure.models.sharing import shared_bytes, with_aliases
+from tenure.models.sharing import shared_bytes, with_sharing
 from tenure.planning.block import Block
 
 
@@ -35,7 +35,8 @@ def blocks_of(
     if not in_place:
         return list(blocks.values())
     kept = [info.name for info in (*proto.input, *proto.output)]
-    return with_aliases(blocks, shared_bytes(timeline, blocks, kept))
+    sizes = {name: block.size for name, block in blocks.items()}
+    return with_sharing(blocks, shared_bytes(timeline, sizes, kept))
 
 
 def _why_no_size(name: str, node: NodeProto | None, graph: GraphProto, values: Mapping[str, Value]) -> str:

@@ -5,7 +5,10 @@ platforms have. Every read here is checked, so that planning needs no extra and 
 """
 
 import struct
-from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tenure.errors import InputError
 
@@ -56,8 +59,14 @@ class Table:
         self.fields = {field: position + offset for field, offset in enumerate(offsets) if offset}
         """Where each field that is present lies in the file."""
 
-    def number(self, field: int, code: str) -> int:
-        return self._reader.numbers(code, self.fields[field])[0] if field in self.fields else 0
+    def number(self, field: int, code: str, default: int = 0) -> int:
+        return self._reader.numbers(code, self.fields[field])[0] if field in self.fields else default
+
+    def target(self, field: int) -> int:
+        """Where a reference that is present points."""
+        position = self._reader.follow(self.fields[field])
+        self._reader.check(position, 4)
+        return position
 
     def table(self, field: int) -> "Table | None":
         return Table(self._reader, self._reader.follow(self.fields[field])) if field in self.fields else None
@@ -74,72 +83,14 @@ class Table:
     def integers(self, field: int) -> tuple[int, ...]:
         return self._reader.numbers("i", *self.extent(field, 4))
 
+    def array(self, field: int, dtype: str) -> NDArray[Any]:
+        """A vector, without a copy."""
+        start, count = self.extent(field, np.dtype(dtype).itemsize)
+        return np.frombuffer(self._reader.content, dtype, count, start)
+
     def text(self, field: int) -> str:
         return self._reader.text(*self.extent(field)) if field in self.fields else ""
 
     def tables(self, field: int) -> list["Table"]:
         start, count = self.extent(field, 4)
         return [Table(self._reader, self._reader.follow(start + 4 * index)) for index in range(count)]
-
-
-# What a reference points to: a label of the prefix, or a position in the file that will follow it.
-Target = str | int
-
-
-class Prefix:
-    """New objects to stand before an existing file, whose own objects they may refer to."""
-
-    def __init__(self, root: str, identifier: bytes) -> None:
-        self._bytes = bytearray()
-        self._labels: dict[str, int] = {}
-        self._references: dict[int, Target] = {}
-        self._refer(root)
-        self._bytes += identifier
-
-    def table(self, label: str, numbers: Mapping[int, int], references: Mapping[int, Target]) -> None:
-        """A table of 32-bit numbers and references, by field."""
-        fields = [*numbers, *references]
-        offsets = [
-            4 + 4 * fields.index(field) if field in fields else 0
-            for field in range(max(fields, default=-1) + 1)
-        ]
-        self._align(2)
-        layout = len(self._bytes)
-        self._bytes += struct.pack(
-            f"<{2 + len(offsets)}H", 4 + 2 * len(offsets), 4 + 4 * len(fields), *offsets
-        )
-        self._start(label, 4)
-        self._bytes += struct.pack(f"<i{len(numbers)}I", len(self._bytes) - layout, *numbers.values())
-        for target in references.values():
-            self._refer(target)
-
-    def vector(self, label: str, targets: list[Target]) -> None:
-        self._start(label, 4)
-        self._bytes += struct.pack("<I", len(targets))
-        for target in targets:
-            self._refer(target)
-
-    def data(self, label: str, content: bytes, alignment: int = 4) -> None:
-        """A string or a vector of bytes, whose first byte is aligned."""
-        self._align(alignment, before=4)
-        self._start(label, 4)
-        self._bytes += struct.pack("<I", len(content)) + content + b"\0"
-
-    def finish(self, alignment: int) -> bytes:
-        """The prefix, padded so that whatever had this alignment in the file keeps it."""
-        self._align(alignment)
-        for position, target in self._references.items():
-            place = self._labels[target] if isinstance(target, str) else len(self._bytes) + target
-            struct.pack_into("<I", self._bytes, position, place - position)
-        return bytes(self._bytes)
-
-    def _refer(self, target: Target) -> None:
-        self._references[len(self._bytes)] = target
-        self._bytes += bytes(4)
-
-    def _start(self, label: str, alignment: int) -> None:
-        self._align(alignment)
-        self._labels[label] = len(self._bytes)
-
-    def _align(self, alignment: int, before: int = 0) -> None:
-        self._bytes += bytes(-(len(self._bytes) + before) % alignment)

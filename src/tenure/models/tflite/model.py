@@ -1,42 +1,116 @@
-"""A parsed model: what decides its tensors' lifetimes, and where its offline plan lies."""
+"""A TFLite model in memory: the shared operator graph, with what TFLite's kernels and files add to it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
-from tenure.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
+
 from tenure.models.graph import Graph, Operator
-from tenure.models.modelfile import wrong_file
 from tenure.models.tflite import schema
-from tenure.models.tflite.flatbuffer import Reader, Table
-from tenure.models.tflite.schema import (
-    BufferField,
-    CodeField,
-    MetadataField,
-    ModelField,
-    OperatorField,
-    QuantizationField,
-    SubgraphField,
-    TensorField,
-)
+from tenure.models.tflite.flatbuffer import Table
+from tenure.models.tflite.window import Window
 
-_Item = TypeVar("_Item")
+_MOST_AXES = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True, eq=False)
+class Quantization:
+    """A scale and a zero point for a whole tensor, or for each index of `axis`. `table` is the file's."""
+
+    scales: NDArray[np.float32]
+    zero_points: NDArray[np.int64]
+    axis: int
+    table: Table | None = None
+
+    def equals(self, other: "Quantization") -> bool:
+        return np.array_equal(self.scales, other.scales) and np.array_equal(
+            self.zero_points, other.zero_points
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Tensor:
+    """A tensor, which is its own key in the graph.
+
+    Attributes:
+        data: A constant's bytes, if they are its elements in order. The last axis runs over one element.
+        table: Where the file describes it. One that a rewrite made has none.
+        index: Its index in its subgraph, or that of the tensor which a rewrite cut it from.
+    """
+
     name: str
     shape: tuple[int, ...]
     type: int
-    constant: bool
-    variable: bool
+    quantization: Quantization | None = None
+    _: KW_ONLY
+    constant: bool = False
+    variable: bool = False
+    data: NDArray[np.uint8] | None = None
+    table: Table | None = None
+    index: int = -1
+
+    @property
+    def size(self) -> int:
+        """Its bytes, without padding."""
+        return math.prod(self.shape) * schema.ELEMENT_SIZES[self.type]
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether it has elements, of a known size, in a shape that the kernels take."""
+        known = self.type in schema.ELEMENT_SIZES
+        return known and len(self.shape) <= _MOST_AXES and min(self.shape, default=1) > 0
+
+    def integers(self) -> list[Any] | None:
+        """The values of a constant of indices, in nested lists."""
+        if self.data is None or self.type not in (schema.Type.INT32, schema.Type.INT64):
+            return None
+        values: list[Any] = np.atleast_1d(self.data.view(f"<i{self.data.shape[-1]}")[..., 0]).tolist()
+        return values
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Node(Operator[Tensor]):
+    """An operator.
+
+    Attributes:
+        code: Which one, as in `codes.CODES`.
+        operands: Its inputs by position, with None for one that is omitted.
+        results: Its outputs. `writes` has its intermediate tensors too.
+        understood: Whether its operands and options are those that Tenure expects of this operator. If not,
+            it shares no bytes and is never rewritten.
+        window: That of a convolution or a pool.
+        axis: That of a concatenation, counted from the front.
+        table: Where the file describes it, or the operator that a rewrite cut it from.
+    """
+
+    code: str
+    operands: tuple[Tensor | None, ...]
+    results: tuple[Tensor, ...]
+    understood: bool
+    window: Window | None = None
+    axis: int | None = None
+    custom_name: str = ""
+    table: Table | None = None
+
+    @property
+    def name(self) -> str:
+        return self.custom_name or self.code
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether it has an operand and a result, and all its operands and results are regular."""
+        if self.understood:
+            return True
+        return bool(self.reads and self.results) and all(t.is_regular for t in (*self.reads, *self.results))
 
 
 @dataclass(frozen=True)
-class Subgraph(Graph[int]):
-    """Tensors are known by their index in `Model.tensors`."""
-
-    tensors: range
+class Subgraph(Graph[Tensor]):
+    operators: Sequence[Node]
+    tensors: tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -44,113 +118,26 @@ class Model:
     """A model file.
 
     Attributes:
-        tensors: Those of all the subgraphs, one after another, which is the order of an offline plan.
-        offsets: The offset that the file gives each tensor, or `UNPLANNED`.
-        offsets_at: Where those lie in the file, if it has a plan.
+        offsets: The tensors that its offline plan places.
+        offsets_at: Where that plan's offsets lie in the file, if it has one.
+        metadata: The names of its metadata entries.
     """
 
     content: bytes
-    tensors: tuple[Tensor, ...]
     subgraphs: tuple[Subgraph, ...]
-    offsets: tuple[int, ...]
+    offsets: Mapping[Tensor, int]
     offsets_at: int | None
+    metadata: tuple[str, ...]
 
+    @property
+    def main(self) -> Subgraph:
+        return self.subgraphs[0]
 
-def root_of(reader: Reader) -> Table:
-    return Table(reader, reader.follow(0))
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Those of all the subgraphs, one after another, which is the order of an offline plan."""
+        return [tensor for subgraph in self.subgraphs for tensor in subgraph.tensors]
 
-
-def parse(content: bytes) -> Model:
-    if content[4:8] != schema.IDENTIFIER:
-        raise wrong_file(content, "a TFLite model")
-    reader = Reader(content)
-    root = root_of(reader)
-    root.text(ModelField.DESCRIPTION)
-    buffers = root.tables(ModelField.BUFFERS)
-    filled = [_has_data(reader, buffer) for buffer in buffers]
-    codes = [_code(table) for table in root.tables(ModelField.OPERATOR_CODES)]
-    graphs = root.tables(ModelField.SUBGRAPHS)
-    if not graphs:
-        raise InputError("the model has no subgraph")
-
-    tensors: list[Tensor] = []
-    subgraphs = []
-    for graph in graphs:
-        first = len(tensors)
-        tensors += (_tensor(table, filled) for table in graph.tables(SubgraphField.TENSORS))
-        subgraphs.append(_subgraph(graph, range(first, len(tensors)), codes, range(len(graphs))))
-
-    offsets, offsets_at = (schema.UNPLANNED,) * len(tensors), None
-    for entry in root.tables(ModelField.METADATA):
-        if entry.text(MetadataField.NAME) == schema.PLAN_NAME:  # The runtime obeys the last.
-            buffer = _pick(buffers, entry.number(MetadataField.BUFFER, "I"), "buffer")
-            offsets, offsets_at = _offline_plan(reader, buffer, len(tensors))
-    return Model(content, tuple(tensors), tuple(subgraphs), offsets, offsets_at)
-
-
-def _pick(items: Sequence[_Item], index: int, kind: str) -> _Item:
-    if not 0 <= index < len(items):
-        raise InputError(f"the model is damaged: it refers to {kind} {index}, and has {len(items)}")
-    return items[index]
-
-
-def _has_data(reader: Reader, buffer: Table) -> bool:
-    # A large model keeps its weights after the flatbuffer. An offset of 1 is a placeholder.
-    if (offset := buffer.number(BufferField.OFFSET, "Q")) > 1:
-        reader.check(offset, buffer.number(BufferField.SIZE, "Q"))
-    return buffer.extent(BufferField.DATA)[1] > 0 or offset > 1
-
-
-def _code(table: Table) -> int:
-    table.text(CodeField.CUSTOM_NAME)
-    return max(table.number(CodeField.OLD_CODE, "b"), table.number(CodeField.CODE, "i"))
-
-
-def _tensor(table: Table, filled: Sequence[bool]) -> Tensor:
-    if quantization := table.table(TensorField.QUANTIZATION):
-        # Read only so that a file which is cut off here is noticed. So are the strings that go unused.
-        for field in QuantizationField:
-            quantization.extent(field, 8 if field is QuantizationField.ZERO_POINT else 4)
-    has_data = _pick(filled or [False], table.number(TensorField.BUFFER, "I"), "buffer")
-    variable = bool(table.number(TensorField.IS_VARIABLE, "B"))
-    return Tensor(
-        name=table.text(TensorField.NAME),
-        shape=table.integers(TensorField.SHAPE),
-        type=table.number(TensorField.TYPE, "b"),
-        constant=not variable and (has_data or table.number(TensorField.EXTERNAL_BUFFER, "I") != 0),
-        variable=variable,
-    )
-
-
-def _subgraph(graph: Table, tensors: range, codes: Sequence[int], subgraphs: range) -> Subgraph:
-    def listed(table: Table, *fields: int) -> tuple[int, ...]:
-        indices = (index for field in fields for index in table.integers(field))
-        return tuple(_pick(tensors, index, "tensor") for index in indices if index != -1)  # -1 is omitted.
-
-    graph.text(SubgraphField.NAME)
-    operators = []
-    for table in graph.tables(SubgraphField.OPERATORS):
-        table.extent(OperatorField.CUSTOM_OPTIONS)
-        code = _pick(codes, table.number(OperatorField.CODE_INDEX, "I"), "operator code")
-        options = table.table(OperatorField.OPTIONS)
-        called = (
-            _pick(subgraphs, options.number(field, "i") if options else 0, "subgraph")
-            for field in range(schema.SUBGRAPH_COUNTS.get(code, 0))
-        )
-        writes = listed(table, OperatorField.OUTPUTS, OperatorField.INTERMEDIATES)
-        operators.append(Operator(listed(table, OperatorField.INPUTS), writes, subgraphs=tuple(called)))
-    inputs, outputs = listed(graph, SubgraphField.INPUTS), listed(graph, SubgraphField.OUTPUTS)
-    return Subgraph(inputs, outputs, tuple(operators), tensors)
-
-
-def _offline_plan(reader: Reader, buffer: Table, count: int) -> tuple[tuple[int, ...], int]:
-    """The offsets, and where they lie: after a version, the number of subgraphs and their own number."""
-    start, size = buffer.extent(BufferField.DATA)
-    words = reader.numbers("i", start, size // 4)
-    offsets = words[3 : 3 + count]
-    if len(words) < 3 + count or words[2] != count or min(offsets, default=0) < schema.UNPLANNED:
-        raise InputError(
-            f"its {schema.PLAN_NAME} metadata does not hold one offset for each of its {count} tensors; "
-            "plan the model as it was before that was added"
-        )
-    return offsets, start + 12
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for subgraph in self.subgraphs for node in subgraph.operators]

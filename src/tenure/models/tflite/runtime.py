@@ -10,7 +10,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from tenure.models.isolation import ChildError, cause_of_death, limit_time
 # Enough for state to carry over, and for random conditions to take both of their branches.
 _ROUNDS = 8
 _SECONDS_PER_ROUND = 15  # Random inputs may keep a loop from ever ending.
-_LARGEST_ARENA = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -38,35 +37,48 @@ class Measurement:
     outputs: bytes
 
 
-def measure(content: bytes, inputs: int, outputs: int, tensor_bytes: int) -> Measurement:
-    """Measure a model that has this many inputs and outputs, and tensors of this size in all."""
-    from tflite_micro import runtime
+class Subject(NamedTuple):
+    """A model, how many inputs and outputs it has, and an arena that is surely large enough."""
 
-    def attempt(arena: int, rounds: int) -> tuple[bytes, str]:
-        def run() -> bytes:
-            limit_time(_SECONDS_PER_ROUND)
-            interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena)
-            digest = hashlib.sha256()
-            for array in _outputs(interpreter, inputs, outputs, rounds):
-                digest.update(array.tobytes())
-            interpreter.print_allocations()
-            return digest.digest()
+    content: bytes
+    inputs: int
+    outputs: int
+    ample: int
 
-        return _in_fork(run)
 
+def measure(subject: Subject) -> Measurement:
     def works(arena: int, rounds: int) -> bool:
         try:
-            attempt(arena, rounds)
+            _attempt(subject, arena, rounds)
         except ChildError:
             return False
         return True
 
-    ample = min(4 * (tensor_bytes + len(content)) + (16 << 20), _LARGEST_ARENA)
-    digest, log = attempt(ample, _ROUNDS)
+    digest, log = _attempt(subject, subject.ample, _ROUNDS)
     head, tail = (_figure(log, part) for part in ("head", "tail"))
     # Starting takes more than the model then keeps, and a few kernels borrow more again as they run.
-    arena = _least(lambda size: works(size, 0), head + tail - 16, ample)
-    return Measurement(_least(lambda size: works(size, 1), arena, ample), head, digest)
+    arena = _least(lambda size: works(size, 0), head + tail - 16, subject.ample)
+    return Measurement(_least(lambda size: works(size, 1), arena, subject.ample), head, digest)
+
+
+def first_outputs(subject: Subject) -> bytes:
+    """A digest of the outputs of one round."""
+    return _attempt(subject, subject.ample, 1)[0]
+
+
+def _attempt(subject: Subject, arena: int, rounds: int) -> tuple[bytes, str]:
+    from tflite_micro import runtime
+
+    def run() -> bytes:
+        limit_time(_SECONDS_PER_ROUND)
+        interpreter = runtime.Interpreter.from_bytes(subject.content, arena_size=arena)
+        digest = hashlib.sha256()
+        for array in _outputs(interpreter, subject.inputs, subject.outputs, rounds):
+            digest.update(array.tobytes())
+        interpreter.print_allocations()
+        return digest.digest()
+
+    return _in_fork(run)
 
 
 def _outputs(interpreter: Any, inputs: int, outputs: int, rounds: int) -> Iterator[NDArray[Any]]:

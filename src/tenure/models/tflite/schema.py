@@ -1,6 +1,9 @@
-"""The numbers that TFLite's schema gives to the fields, types and operators that planning needs."""
+"""The numbers that TFLite's schema gives to the fields and types that Tenure needs."""
 
 from enum import IntEnum
+from typing import NamedTuple
+
+from tenure.models.tflite.codes import POOLS
 
 IDENTIFIER = b"TFL3"
 PLAN_NAME = "OfflineMemoryAllocation"
@@ -27,6 +30,7 @@ class SubgraphField(IntEnum):
     OUTPUTS = 2
     OPERATORS = 3
     NAME = 4
+    DEBUG_METADATA = 5
 
 
 class TensorField(IntEnum):
@@ -36,6 +40,7 @@ class TensorField(IntEnum):
     NAME = 3
     QUANTIZATION = 4
     IS_VARIABLE = 5
+    SPARSITY = 6
     EXTERNAL_BUFFER = 10
 
 
@@ -44,16 +49,25 @@ class QuantizationField(IntEnum):
     MAX = 1
     SCALE = 2
     ZERO_POINT = 3
+    DETAILS = 5
+    AXIS = 6
 
 
 class OperatorField(IntEnum):
     CODE_INDEX = 0
     INPUTS = 1
     OUTPUTS = 2
+    OPTIONS_TYPE = 3
     OPTIONS = 4
     CUSTOM_OPTIONS = 5
+    CUSTOM_OPTIONS_FORMAT = 6
+    MUTATING_INPUTS = 7
     INTERMEDIATES = 8
     LARGE_OPTIONS_OFFSET = 9
+    LARGE_OPTIONS_SIZE = 10
+    MORE_OPTIONS_TYPE = 11
+    MORE_OPTIONS = 12
+    DEBUG_METADATA = 13
 
 
 class CodeField(IntEnum):
@@ -73,8 +87,48 @@ class MetadataField(IntEnum):
     BUFFER = 1
 
 
-# IF, WHILE and CALL_ONCE, with how many subgraphs each runs. Their indices are its options' first fields.
-SUBGRAPH_COUNTS = {118: 2, 119: 2, 129: 1}
+class SignatureField(IntEnum):
+    INPUTS = 0
+    OUTPUTS = 1
+    KEY = 2
+    OLD_TAG = 3
+    SUBGRAPH = 4
+
+
+class TensorMapField(IntEnum):
+    NAME = 0
+    TENSOR = 1
+
+
+class Type(IntEnum):
+    FLOAT32 = 0
+    INT32 = 2
+    INT64 = 4
+    INT16 = 7
+    INT8 = 9
+    INT4 = 17
+
+
+class WindowFields(NamedTuple):
+    """The layout of the options of a convolution or a pool. A height's field follows its width's."""
+
+    formats: str
+    stride: int = 1
+    dilation: int | None = None
+    size: int | None = None
+    multiplier: int | None = None
+
+
+PADDING_FIELD = 0
+SAME, VALID = 0, 1
+WINDOW_FIELDS = {
+    "CONV_2D": WindowFields("BiiBiiB", dilation=4),
+    "DEPTHWISE_CONV_2D": WindowFields("BiiiBii", dilation=5, multiplier=3),
+    **dict.fromkeys(POOLS, WindowFields("BiiiiB", size=3)),
+}
+
+CONCATENATION_OPTIONS = 10  # Its member of the union of options.
+AXIS_FIELD, FUSED_ACTIVATION_FIELD = 0, 1
 
 # The bytes that the runtime gives an element, by type. It does not pack narrow ones in the arena.
 ELEMENT_SIZES = {

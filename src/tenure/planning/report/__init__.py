@@ -1,8 +1,9 @@
-"""A plan as one self-contained web page."""
+"""A plan, or several side by side, as one self-contained web page."""
 
 import heapq
 import html
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import jinja2
@@ -19,15 +20,39 @@ _MOST_LISTED = 12
 _MOST_ALIASES_NAMED = 4
 
 
+@dataclass(frozen=True)
+class Panel:
+    """One plan on the page.
+
+    Attributes:
+        steps: The operator that runs at each time from 0 on, if the plan is a model's.
+        arena: The bytes of a runtime's whole arena, if the plan is only a part of it.
+        planned: The bytes of that part.
+    """
+
+    plan: Plan
+    heading: str = ""
+    steps: Sequence[str] = ()
+    arena: int | None = None
+    planned: int = 0
+
+
 def write_report(plan: Plan, path: PathLike, title: str) -> None:
-    page = _render(plan, title)
+    write_panels([Panel(plan)], path, title)
+
+
+def write_panels(
+    panels: Sequence[Panel], path: PathLike, title: str, notes: Sequence[tuple[str, str]] = ()
+) -> None:
+    """The panels are drawn to one scale. Each note is a topic and its text."""
+    page = _render(panels, title, notes)
     with replacing(path) as file:
         file.write(page.encode())
 
 
 def notebook_view(plan: Plan) -> str:
     """The page in a frame of its own, where its styles and script cannot touch the notebook's."""
-    page = html.escape(_render(plan, "Plan"))
+    page = html.escape(_render([Panel(plan)], "Plan", ()))
     return (
         f'<iframe sandbox="allow-scripts" style="width:100%;height:760px;border:0" srcdoc="{page}"></iframe>'
     )
@@ -43,7 +68,19 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def _render(plan: Plan, title: str) -> str:
+def _render(panels: Sequence[Panel], title: str, notes: Sequence[tuple[str, str]]) -> str:
+    top = max(panel.plan.size for panel in panels)
+    page = _template().render(title=title, notes=notes, panels=[_contents(panel, top) for panel in panels])
+    return page.encode(errors="replace").decode()  # An id or a file name may hold a lone surrogate.
+
+
+def _contents(panel: Panel, top: int) -> dict[str, object]:
+    """What the template needs for one panel, whose picture reaches up to the address `top`."""
+
+    def operator_at(time: int) -> str:
+        return panel.steps[time] if 0 <= time < len(panel.steps) else ""
+
+    plan = panel.plan
     usage = verifier.check(plan.blocks, plan.offsets, plan.alignment)
     spans = [k for k, root in enumerate(usage.roots) if root.size]
     drawn = _largest(usage, spans)
@@ -64,23 +101,23 @@ def _render(plan: Plan, title: str) -> str:
             for index, root in enumerate(roots)
             if root.id in aliases
         },
-        "size": plan.size,
+        "operators": [operator_at(time) for time in times] if panel.steps else [],
+        "top": top,
         "bound": plan.lower_bound,
         "peak": steps[usage.peak_time],
     }
     live = usage.live_at_peak()
-    page = _template().render(
-        title=title,
-        plan=plan,
-        verdict=verdict(plan),
-        no_reuse=size_without_reuse(plan),
-        left_out=len(spans) - len(drawn),
-        peak_time=usage.peak_time,
-        largest=live[:_MOST_LISTED],
-        others=live[_MOST_LISTED:],
-        picture=picture,
-    )
-    return page.encode(errors="replace").decode()  # An id or a file name may hold a lone surrogate.
+    return {
+        **vars(panel),
+        "verdict": verdict(plan),
+        "no_reuse": size_without_reuse(plan),
+        "left_out": len(spans) - len(drawn),
+        "peak_time": usage.peak_time,
+        "peak_operator": operator_at(usage.peak_time),
+        "largest": live[:_MOST_LISTED],
+        "others": live[_MOST_LISTED:],
+        "picture": picture,
+    }
 
 
 def _largest(usage: verifier.Usage, spans: list[int]) -> list[int]:
