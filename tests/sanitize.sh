@@ -11,7 +11,7 @@ case $kind in
     sanitizers=address,undefined runtime=libasan.so
     tests=(
       tests/memory tests/linalg tests/compiler/kernels tests/compiler/test_{calls,failures,programs,steps}.py
-      tests/fstat/test_{maps,search}.py tests/planning/test_{allocator,search,solver}.py
+      tests/fstat/test_{maps,search}.py tests/planning/test_{allocator,groups,search,solver}.py
     )
     ;;
   thread)

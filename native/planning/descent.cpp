@@ -21,6 +21,7 @@ Descent::Descent(const Instance& instance, Offsets offsets, Budget& budget, Rand
       stacking_(instance) {
   // The cheaper methods go first, for about as long as the search takes to place every item once.
   debts_[kSearch] = Exact::can_take(instance) ? int64_t{instance.count()} * instance.sections / 2 : kNever;
+  // They do little for groups, so there the search goes first.
   if (instance.has_groups && Exact::can_take(instance)) debts_[kSearch] = 0;
   // A window costs next to nothing beside one more order of a large instance, so repair has several turns
   // first.
@@ -75,9 +76,8 @@ int64_t Descent::choose_target(int64_t goal) {
   return rounded >= goal ? rounded : std::min(target, bytes_ - 1);
 }
 
-// With groups, the first plan is far from the best and the bound is often out of reach, so bisection makes
-// the quickest headway. A missed target proves nothing, so each round ends with one of the two targets that
-// can.
+// With groups, the first plan is far from the best and the bound is often out of reach, so bisection gains
+// the most. It proves nothing, so each round ends with an attempt at the goal or just under the best plan.
 int64_t Descent::bisect(int64_t goal) {
   if (middle_ && middle_ < bytes_) missed_ = middle_;
   missed_ = std::max(missed_, goal);

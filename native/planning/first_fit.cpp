@@ -49,8 +49,8 @@ void coarsen(Ranges& ranges) {
 
 // How much a search for a gap may cost.
 struct Care {
-  size_t most_ranges;    // in one list
-  int64_t steps_a_list;  // that it walks through
+  size_t most_ranges;    // A longer list is coarsened.
+  int64_t steps_a_list;  // After this many steps for each list that it reads, the item goes on top.
 };
 
 constexpr Care kThorough{SIZE_MAX, 1 << 20};

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tenure.errors import InputError
 from tenure.planning import _native
 from tenure.planning.block import Block, as_integer
-from tenure.planning.problem import MAX_TOTAL
+from tenure.planning.constraints import MAX_TOTAL
 from tenure.planning.result import Plan, checked_plan
 
 

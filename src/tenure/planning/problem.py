@@ -2,20 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from tenure.errors import InputError
 from tenure.planning import _native
-from tenure.planning.block import Block, GroupedBlock, Span
-from tenure.planning.outline import Rectangle, outline
-
-# The solver adds sizes to offsets in 64 bits, and this leaves it room to.
-MAX_TOTAL = 2**62
-_FREE = -1
-
-_Member = tuple[Block, int]
-"""A block, and how far from the start of its root or its group it starts."""
+from tenure.planning.block import Block, GroupedBlock
+from tenure.planning.constraints import FREE, MAX_TOTAL, Member, also_aligning, live_spans, pin_of
+from tenure.planning.groups import Shape, shape_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,7 @@ class Problem:
     """
 
     roots: list[Block]
-    members: dict[int, list[_Member]]
+    members: dict[int, list[Member]]
     sizes: list[int]
     alignments: list[int]
     phases: list[int]
@@ -71,7 +65,7 @@ def make_problem(blocks: Sequence[Block], alignment: int) -> Problem:
         sizes=[root.size for root in roots],
         alignments=[math.lcm(root.alignment, alignment) for root in roots],
         phases=[0] * len(roots),
-        pins=[_FREE] * len(roots),
+        pins=[FREE] * len(roots),
         owners=[],
         lowers=[],
         uppers=[],
@@ -85,17 +79,17 @@ def make_problem(blocks: Sequence[Block], alignment: int) -> Problem:
             problem.uppers.append(root.upper)
     if groups:
         _add_groups(problem, groups, aliases, alignment)
-    highest_pin = max(problem.pins, default=_FREE)
+    highest_pin = max(problem.pins, default=FREE)
     total = sum(problem.sizes) + sum(problem.alignments) - len(problem.sizes) + max(highest_pin, 0)
     total += sum(problem.shifts)
     if total > MAX_TOTAL:
         raise InputError(f"the blocks' sizes, alignments and pins come to {total} bytes; the limit is 2**62")
-    if highest_pin != _FREE:
+    if highest_pin != FREE:
         _check_pins_apart(problem)
     return problem
 
 
-def group_aliases(blocks: Sequence[Block]) -> dict[str, list[_Member]]:
+def group_aliases(blocks: Sequence[Block]) -> dict[str, list[Member]]:
     """The aliases of each root that has any. Refuses ids that repeat, and aliases that lie in no root."""
     if len({block.id for block in blocks}) < len(blocks):
         repeated = next(id for id, count in Counter(block.id for block in blocks).items() if count > 1)
@@ -131,15 +125,15 @@ def _base_of(alias: Block, base: Block | None) -> Block:
     return base
 
 
-def _fold(problem: Problem, item: int, family: list[_Member]) -> None:
+def _fold(problem: Problem, item: int, family: list[Member]) -> None:
     alignment, phase = problem.alignments[item], 0
     for block, start in family[1:]:
-        alignment, phase = _also_aligning(block, start, alignment, phase)
+        alignment, phase = also_aligning(block, start, alignment, phase)
     if family[1:]:
         problem.members[item] = family[1:]
     problem.alignments[item], problem.phases[item] = alignment, phase
-    problem.pins[item] = _pin_of(family, alignment, phase)
-    for lower, upper in _live_spans([block for block, _ in family]):
+    problem.pins[item] = pin_of(family, alignment, phase)
+    for lower, upper in live_spans([block for block, _ in family]):
         problem.owners.append(item)
         problem.lowers.append(lower)
         problem.uppers.append(upper)
@@ -147,20 +141,21 @@ def _fold(problem: Problem, item: int, family: list[_Member]) -> None:
 
 def _take_groups(roots: list[Block]) -> list[list[GroupedBlock]]:
     """Remove the members of groups from the roots, and return them by group."""
+    if set(map(type, roots)) == {Block}:
+        return []
     groups = defaultdict(list)
-    if set(map(type, roots)) != {Block}:
-        for root in roots:
-            if isinstance(root, GroupedBlock):
-                groups[root.group].append(root)
-        roots[:] = [root for root in roots if not isinstance(root, GroupedBlock)]
+    for root in roots:
+        if isinstance(root, GroupedBlock):
+            groups[root.group].append(root)
+    roots[:] = [root for root in roots if not isinstance(root, GroupedBlock)]
     return list(groups.values())
 
 
 def _add_groups(
-    problem: Problem, groups: list[list[GroupedBlock]], aliases: dict[str, list[_Member]], alignment: int
+    problem: Problem, groups: list[list[GroupedBlock]], aliases: dict[str, list[Member]], alignment: int
 ) -> None:
-    shapes = [_shape_of(group, aliases, alignment) for group in groups]
-    for shape in sorted(shapes, key=_Shape.needs_ties):  # The solver expects the tied items last.
+    shapes = [shape_of(group, aliases, alignment) for group in groups]
+    for shape in sorted(shapes, key=Shape.needs_ties):  # The solver expects the tied items last.
         first = len(problem.sizes)
         problem.members[first] = shape.members
         for (start, end), spans in shape.spans.items():
@@ -172,110 +167,14 @@ def _add_groups(
             problem.sizes.append(end - start)
             problem.alignments.append(shape.alignment)
             problem.phases.append((shape.phase + start) % shape.alignment)
-            problem.pins.append(_FREE if shape.pin == _FREE else shape.pin + start)
+            problem.pins.append(FREE if shape.pin == FREE else shape.pin + start)
             if shape.needs_ties():
                 problem.groups.append(first)
                 problem.shifts.append(start)
 
 
-@dataclass(frozen=True)
-class _Shape:
-    """A rigid group, with all distances counted from its lowest byte."""
-
-    members: list[_Member]
-    spans: dict[tuple[int, int], list[Span]]
-    alignment: int
-    phase: int
-    pin: int
-
-    def needs_ties(self) -> bool:
-        """Otherwise its items are ordinary ones: there is only one, or they are all pinned."""
-        return len(self.spans) > 1 and self.pin == _FREE
-
-
-def _shape_of(group: list[GroupedBlock], aliases: dict[str, list[_Member]], plan_alignment: int) -> _Shape:
-    bottom = min(root.shift for root in group)
-    members: list[_Member] = []
-    rectangles: list[Rectangle] = []
-    for root in group:
-        start = root.shift - bottom
-        if root.alignment % plan_alignment:
-            root = replace(root, alignment=math.lcm(root.alignment, plan_alignment))
-        members.append((root, start))
-        spans = [(root.lower, root.upper)]
-        if root.id in aliases:
-            members += [(alias, start + within) for alias, within in aliases[root.id]]
-            spans = _live_spans([root, *(alias for alias, _ in aliases[root.id])])
-        rectangles += [(start, start + root.size, lower, upper) for lower, upper in spans]
-    alignment, phase = 1, 0
-    for block, start in members:
-        if alignment % block.alignment or (phase + start) % block.alignment:
-            alignment, phase = _also_aligning(block, start, alignment, phase)
-    return _Shape(members, outline(rectangles), alignment, phase, _pin_of(members, alignment, phase))
-
-
-def _also_aligning(alias: Block, start: int, alignment: int, phase: int) -> tuple[int, int]:
-    """Narrow a root's offsets to those that align the alias too, by the Chinese remainder theorem."""
-    common = math.gcd(alignment, alias.alignment)
-    if (phase + start) % common:
-        raise InputError(
-            f"block {alias.id!r} starts {start} bytes into its root, so it cannot have alignment "
-            f"{alias.alignment} while the rest of its family is aligned; change its alias_offset or alignment"
-        )
-    period = alias.alignment // common
-    steps = -(phase + start) // common * pow(alignment // common, -1, period) % period
-    if alignment * period > MAX_TOTAL:
-        raise InputError(
-            f"block {alias.id!r}: the alignments of its family have no common multiple in 64 bits"
-        )
-    return alignment * period, phase + steps * alignment
-
-
-def _pin_of(family: list[_Member], alignment: int, phase: int) -> int:
-    pins = {block.offset - start: block for block, start in family if block.offset is not None}
-    if not pins:
-        return _FREE
-    (pin, block), *others = pins.items()
-    if others:
-        raise InputError(
-            f"clashing pins: blocks {block.id!r} and {others[0][1].id!r} are of one family, "
-            f"but put its root at {pin} and at {others[0][0]}"
-        )
-    if pin < 0:
-        raise InputError(f"block {block.id!r} is pinned at {block.offset}, which puts its root at {pin}")
-    if pin % alignment != phase:
-        raise InputError(
-            f"block {block.id!r} is pinned at {block.offset}, which breaks the alignment of {alignment}; "
-            "move the pin or lower the alignment"
-        )
-    return pin
-
-
-def _live_spans(family: list[Block]) -> list[Span]:
-    """A family is live from its first time to its last, except in gaps through which no member is live."""
-    if len(family) == 1:
-        return _without((family[0].lower, family[0].upper), family[0].gaps)
-    whole = min(block.lower for block in family), max(block.upper for block in family)
-    gaps = [gap for block in family for gap in block.gaps]
-    if not gaps:
-        return [whole]
-    used = [span for block in family for span in _without((block.lower, block.upper), block.gaps)]
-    return _without(whole, _without(whole, used + _without(whole, gaps)))
-
-
-def _without(span: Span, holes: Iterable[Span]) -> list[Span]:
-    """What is left of a span when holes that lie inside it are taken out."""
-    start, end = span
-    pieces = []
-    for lower, upper in [*sorted(holes), (end, end)]:
-        if start < lower:
-            pieces.append((start, lower))
-        start = max(start, upper)
-    return pieces
-
-
 def _check_pins_apart(problem: Problem) -> None:
-    spans = [k for k, item in enumerate(problem.owners) if problem.pins[item] != _FREE]
+    spans = [k for k, item in enumerate(problem.owners) if problem.pins[item] != FREE]
     items = [problem.owners[k] for k in spans]
     sweep = _native.sweep(
         [problem.lowers[k] for k in spans],
