@@ -8,7 +8,7 @@ from tenure.compiler.ir.operations import OPERATIONS, Kind
 from tenure.compiler.tracing.rules.elementwise import apply
 
 ELEMENTWISE = {
-    name: len(operation.reuses)
+    name: operation.arity
     for name, operation in OPERATIONS.items()
     if operation.kind is Kind.ELEMENTWISE and not operation.failure
 }

@@ -9,9 +9,10 @@ import pytest
 import tenure as tn
 from tenure.compiler import tracing
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.ir.operations import OPERATIONS
 from tenure.compiler.lowering.emitter import lower
+from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Argument, leaves
+from tenure.compiler.passes import optimize
 from tenure.cuda import nvrtc, source, strided
 from tests.cuda import functions
 
@@ -24,11 +25,8 @@ def program_of(function, shapes, dtype):
     dtype = np.dtype(dtype)
     graph = tracing.trace(function, shapes, (False,) * len(shapes), dtype, {}, ()).graph
     inputs = [Argument(dtype, Layout.row_major(shape)) for shape in shapes]
-    outputs = [
-        Argument(stored, Layout.row_major(view.shape))
-        for view, stored in zip(graph.outputs, graph.output_dtypes, strict=True)
-    ]
-    return lower(graph, inputs + outputs, tiled=True, cell_bytes=dtype.itemsize)
+    outputs = [Argument(view.dtype, Layout.row_major(view.shape)) for view in graph.outputs]
+    return lower(optimize(graph), inputs + outputs, tiled=True, cell_bytes=dtype.itemsize)
 
 
 def source_of(program, lanes=0, alignment=16):
@@ -44,7 +42,7 @@ def stack_bytes(text, target):
 
 def test_the_groups_hold_every_operation():
     programs = [program_of(group, SMALL, "f8") for group in functions.GROUPS]
-    assert {step.kernel for program in programs for step in leaves(program.body)} >= OPERATIONS.keys()
+    assert {step.kernel for program in programs for step in leaves(program.body)} >= KERNELS.keys()
 
 
 @pytest.mark.parametrize(("dtype", "target"), [("f4", "sm_90"), ("f8", "sm_80")])

@@ -87,8 +87,7 @@ struct Binade {
     const V normal = absolute(x) * (subnormal ? first_whole<V>() : splat<V>(1));
     const Bits<V> exponent = bits(normal) & bits(infinity<V>());
     const V fraction = from_bits((bits(normal) ^ exponent) | bits(splat<V>(1)));
-    n = from_bits(exponent >> kFractionBits<V> | bits(first_whole<V>())) -
-        (first_whole<V>() + kExponentBias<V>);
+    n = exponent_of(normal);
     n = subnormal ? n - kFractionBits<V> : n;
     const Mask<V> upper = fraction > splat<V>(1.4142135623730951);
     n = upper ? n + 1 : n;
@@ -105,16 +104,63 @@ TENURE_INLINE V log_series(V z) {
                                       0.11723603622905411));
 }
 
+// A logarithm of x that holds where x is positive and finite, completed for all other x.
+template <class V>
+TENURE_INLINE V with_special_logs(V x, V logarithm) {
+  const V special = x == 0 ? -infinity<V>() : x < 0 ? not_a_number<V>() : x;
+  return (x > 0) & (x < infinity<V>()) ? logarithm : special;
+}
+
+// log(1 + f) - f + small
+template <class V>
+TENURE_INLINE V log_excess(V f, V small) {
+  const V s = f / (2 + f), z = s * s;
+  // 2 s = f - s f, which keeps the rounding of s out of the leading term.
+  return small - s * (f - z * (splat<V>(2.0 / 3) + log_series(z)));
+}
+
 // log(x) + small
 template <class V>
 TENURE_INLINE V log_plus(V x, V small) {
   const Binade<V> b(x);
-  const V s = b.f / (2 + b.f), z = s * s;
   const Long<V> whole = times_log_two(b.n);
-  // 2 s = f - s f, which keeps the rounding of s out of the leading term.
-  const V rest = (whole.low + small) - s * (b.f - z * (splat<V>(2.0 / 3) + log_series(z)));
-  const V special = x == 0 ? -infinity<V>() : x < 0 ? not_a_number<V>() : x;
-  return (x > 0) & (x < infinity<V>()) ? whole.high + (b.f + rest) : special;
+  return with_special_logs(x, whole.high + (b.f + log_excess(b.f, whole.low + small)));
+}
+
+// The logarithm to another base, given log(2) and log(e) in that base. The leading products are exact, so a
+// power of the base gives a whole number.
+template <class V>
+TENURE_INLINE V log_to_base(V x, Long<V> of_two, Long<V> of_e) {
+  const Binade<V> b(x);
+  const V upper = upper_half(b.f), rest = log_excess(b.f, b.f - upper);
+  const V large = b.n * of_two.high, small = upper * of_e.high, sum = large + small;
+  const V low = b.n * of_two.low + upper * of_e.low + rest * of_e.rounded();
+  return with_special_logs(x, sum + (((large - sum) + small) + low));
+}
+
+template <class V>
+TENURE_INLINE V log2(V x) {
+  return log_to_base<V>(x, {splat<V>(1), V{}}, {splat<V>(0x1.714p+0), splat<V>(0x1.47652b82fe177p-12)});
+}
+
+template <class V>
+TENURE_INLINE V log10(V x) {
+  return log_to_base<V>(x, {splat<V>(0x1.344p-2), splat<V>(0x1.3509f79fef312p-18)},
+                        {splat<V>(0x1.bccp-2), splat<V>(-0x1.09d5b235e39abp-15)});
+}
+
+template <class V>
+TENURE_INLINE V cbrt(V x) {
+  // x = 2³ᵏ a, where a lies between 0.35 and 2.83.
+  const Binade<V> b(absolute(x));
+  const V k = nearest(b.n * splat<V>(1.0 / 3)), a = (1 + b.f) * power_of_two(b.n - 3 * k);
+  V root = polynomial(a, 0.4885, 0.7161, -0.2393, 0.0366);
+  const V cube = root * root * root;
+  root -= root * (cube - a) / (2 * cube + a);  // A step of Halley's method triples the digits.
+  // The square of half the digits is exact, which leaves the last step a single rounding.
+  const V guess = upper_half(root), square = guess * guess, quotient = a / square;
+  root = guess + guess * (quotient - guess) / (2 * guess + quotient);
+  return (x != 0) & (absolute(x) < infinity<V>()) ? copysign(root * power_of_two(k), x) : x;
 }
 
 template <class V>

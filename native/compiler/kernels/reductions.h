@@ -31,6 +31,22 @@ template <class V> TENURE_KERNEL void max(Matrix<V> out, Matrix<V> a) { reduce<m
 template <class V> TENURE_KERNEL void min(Matrix<V> out, Matrix<V> a) { reduce<minimum<V>>(out, a); }
 // clang-format on
 
+// A product that leaves the range of floats only if the result does.
+template <class V>
+TENURE_KERNEL void scaled_prod(Matrix<V> out, Matrix<V> a) {
+  for (Index i = 0; i < a.rows; ++i) {
+    V product = splat<V>(1), exponent{};
+    for (Index j = 0; j < a.cols; ++j) {
+      const V inward = scale_for(absolute(a(i, j))), next = product * (a(i, j) * inward);
+      const V again = scale_for(absolute(next));
+      product = next * again;
+      exponent -= exponent_of(inward) + exponent_of(again);
+    }
+    const V limit = splat<V>(kExponentBias<V> - 1), first = clamp(exponent, -limit, limit);
+    out[i] = product * power_of_two(first) * power_of_two(clamp(exponent - first, -limit, limit));
+  }
+}
+
 // 1 if a sum of squares is sound. If it overflowed or may have underflowed, a power of two by which to scale
 // its numbers so that it does neither.
 template <class V>

@@ -105,6 +105,7 @@ const Kernel* reduction_kernels() {
       {"max", adapt<Vector<T>, max<Vector<T>>>, adapt<T, serial_reduce<T, kMaximum>>},
       {"min", adapt<Vector<T>, min<Vector<T>>>, adapt<T, serial_reduce<T, kMinimum>>},
       {"norm", adapt<Vector<T>, norm<Vector<T>>>, adapt<T, serial_norm<T>>},
+      {"scaled_prod", adapt<Vector<T>, scaled_prod<Vector<T>>>, adapt<T, scaled_prod<T>>},
       {"dot", nullptr, adapt<T, serial_dot<T>>},
       {},
   };

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tenure.compiler.ir.operations import OPERATIONS, Kind
+from tenure.compiler.ir.operations import Kind
+from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Operand, Program, Repeat, Step, Steps, leaves
 from tenure.cuda import nvrtc
 
@@ -76,14 +77,14 @@ def generate(program: Program, variant: Variant) -> str:
 def _work(step: Step) -> int:
     """The instructions of a step when it is unrolled, to within a factor of a few."""
     layouts = [operand.layout for operand in step.operands]
-    operation = OPERATIONS.get(step.kernel)
+    operation = KERNELS.get(step.kernel)
     if operation is None or operation.kind is Kind.REDUCTION or step.kernel in _INSTRUCTIONS:
         return max(layout.size for layout in layouts)
     if operation.kind is Kind.ELEMENTWISE:
         return 25 * layouts[0].size
     if operation.overwrites is None:  # A product.
         return layouts[0].size * layouts[1].shape[1]
-    if operation.any_strides:  # Cholesky, or a substitution.
+    if not operation.orders:  # Cholesky, or a substitution.
         return layouts[0].size * layouts[0].shape[0]
     return 5 * sum(layout.size for layout in layouts) * min(layouts[0].shape)
 
@@ -144,7 +145,7 @@ class _Printer:
             return f"load<{self._width(step.operands[1])}>"
         if step.kernel == "store":
             return f"store<{self._width(step.operands[0])}>"
-        if OPERATIONS[step.kernel].kind is Kind.ELEMENTWISE and not step.failure:
+        if KERNELS[step.kernel].kind is Kind.ELEMENTWISE and not step.failure:
             return f"run_map<V({', '.join('V' for _ in step.operands[1:])}), {step.kernel}>"
         return f"run<{step.kernel}<V>>"
 

@@ -77,7 +77,7 @@ def test_the_graph_does_not_grow_with_the_steps(join):
 
     def edges(steps):
         graph = trace(f, [(steps, 3)], [False], np.dtype(float), {}, ()).graph
-        return sum(len(node.inputs) for node in graph.nodes())
+        return sum(len(node.inputs) for node in list(graph.walk()))
 
     assert edges(20_000) <= edges(50) + 1
     check(f, (50, 3))

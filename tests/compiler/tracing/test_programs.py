@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tenure.compiler.ir.operations import argument
+from tenure.compiler.ir.building import Builder
+from tenure.compiler.ir.evaluator import evaluate
+from tenure.compiler.ir.graph import Type
 from tenure.compiler.tracing.elements import Elements, encode
 from tests.compiler.tracing.oracle import assert_agrees, draw
 
@@ -87,21 +89,11 @@ def test_random_programs(first):
 @pytest.mark.parametrize("seed", range(30))
 def test_any_ids_become_a_view_of_just_those_elements(seed):
     rng, elements = np.random.default_rng(seed), Elements()
-    pool = np.concatenate([elements.ids(argument((n,)).views()[0]) for n in (40, 7)] + [encode(np.arange(3))])
+    builder = Builder(np.dtype(float))
+    arguments = [elements.ids(builder.argument(Type((n,), builder.dtype))) for n in (40, 7)]
+    pool, numbers = np.concatenate([*arguments, encode(np.arange(3))]), np.r_[100:147, 0:3]
     steps = np.repeat(rng.integers(-2, 3, 20), rng.integers(1, 5, 20))
-    ids = np.resize(pool[np.cumsum(steps) % len(pool)], (rng.integers(1, 9), rng.integers(1, 30)))
-
-    def found(view):
-        node, places = view.value.node, np.indices(view.shape).T @ np.array(view.layout.strides, int)
-        if node.operation == "assemble":
-            storage = np.full(view.value.layout.size, -1)
-            for place, source in zip(node.detail, node.inputs, strict=True):
-                storage[(np.indices(place.shape).T @ np.array(place.strides, int)).T + place.offset] = found(
-                    source
-                )
-        else:
-            whole = encode(node.detail) if node.operation == "constant" else elements.ids(node.views()[0])
-            storage = whole.ravel()
-        return storage[places.T + view.layout.offset]
-
-    np.testing.assert_array_equal(found(elements.view(ids)), ids)
+    picks = np.resize(np.cumsum(steps) % len(pool), (rng.integers(1, 9), rng.integers(1, 30)))
+    with builder.active():
+        graph = builder.finish([elements.view(pool[picks])])
+    np.testing.assert_array_equal(evaluate(graph, np.split(numbers, [40, 47])[:2])[0][0], numbers[picks])

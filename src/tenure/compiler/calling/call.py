@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,23 @@ import numpy as np
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.calling.operands import Operands, describe
 from tenure.compiler.calling.overlap import Strided, overlap, overlap_only_within_systems, overlaps_itself
+from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout, Shape, coalesce
-from tenure.compiler.ir.operations import STATUS
+from tenure.compiler.ir.operations import Failure
 from tenure.compiler.lowering.backend import Batch, Code, Failures, Launch, compile_graph
 from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
+from tenure.compiler.passes import optimize
 from tenure.compiler.tracing import Trace
 from tenure.errors import InputError, LinAlgError
 from tenure.memory import Device, empty
 
 _INFO = np.dtype(np.int32)
+_REASONS = {
+    Failure.SINGULAR: "a matrix is singular",
+    Failure.INDEFINITE: "a matrix is not positive definite",
+    Failure.UNCONVERGED: "an iteration did not converge",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +35,10 @@ class Traced:
 
     trace: Trace
     codes: Cache[Hashable, Code] = field(default_factory=lambda: Cache(16))
+
+    @cached_property
+    def graph(self) -> Graph:
+        return optimize(self.trace.graph)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -65,7 +77,7 @@ class Call:
 
     def error(self, failures: Failures) -> LinAlgError:
         positions, statuses = zip(*sorted(failures), strict=True)
-        reason = next(reason for reason, status in STATUS.items() if status == statuses[0])
+        reason = _REASONS[Failure(statuses[0])]
         if not self.batch:
             return LinAlgError(f"{self.function}: {reason}; pass info= to get NaN and a status instead", [()])
         axes = [axis.tolist() for axis in np.unravel_index(positions, self.batch)]
@@ -82,13 +94,11 @@ def prepare(
     function: str, names: Sequence[str], traced: Traced, batch: Shape, operands: Operands, has_out: bool
 ) -> Call:
     """The operands are the inputs, whose shapes have been checked, then any outputs, then any `info`."""
-    graph = traced.trace.graph
+    graph = traced.graph
     inputs, outputs = len(graph.inputs), len(graph.outputs)
     arrays = [describe(array) for array in operands.arrays]
     cores = [node.results[0].shape for node in graph.inputs] + [view.shape for view in graph.outputs]
-    results = tuple(
-        (batch + core, dtype) for core, dtype in zip(cores[inputs:], graph.output_dtypes, strict=True)
-    )
+    results = tuple((batch + view.shape, view.dtype) for view in graph.outputs)
 
     written = [*(results if has_out else ()), (batch, _INFO)]
     for index, (shape, dtype) in zip(range(inputs, len(arrays)), written, strict=False):

@@ -9,9 +9,10 @@ from tenure.compiler import _native
 from tenure.compiler.host import lapack
 from tenure.compiler.ir.graph import Graph, Node
 from tenure.compiler.ir.layout import relocate
-from tenure.compiler.ir.operations import OPERATIONS, Kind
+from tenure.compiler.ir.operations import Kind
 from tenure.compiler.lowering.backend import Batch, Launch
 from tenure.compiler.lowering.emitter import lower
+from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Argument, Operand, Program, Repeat, Step, Steps, leaves
 from tenure.compiler.lowering.scratch import new_lease
 from tenure.planning import plan
@@ -37,7 +38,7 @@ def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: None) -
 
 def _is_large(graph: Graph) -> bool:
     """Judged by core shapes alone, so that a system's result does not depend on the batch around it."""
-    nodes = graph.nodes()
+    nodes = [*graph.inputs, *graph.walk()]
     if any(
         len(view.shape) == 2 and min(view.shape) > _LARGEST_SIDE
         for node in nodes
@@ -48,20 +49,20 @@ def _is_large(graph: Graph) -> bool:
     if len(work := [node for node in nodes if node.inputs]) == 1 and _folds_a_long_row(work[0]):
         return True
     # A scan's long arrays are streamed.
-    return all(node.operation != "loop" for node in nodes) and any(
-        layout.size > _LARGEST_VALUE for node in nodes for layout in node.results
+    return all(node.operation != "scan" for node in nodes) and any(
+        type.layout.size > _LARGEST_VALUE for node in nodes for type in node.results
     )
 
 
 def _folds_a_long_row(node: Node) -> bool:
     """SIMD along the row then does the work in less time than a tile takes to transpose."""
-    kind = OPERATIONS[node.operation].kind if node.operation in OPERATIONS else None
-    folds = kind is Kind.REDUCTION or (node.operation == "matmul" and node.results[0].size == 1)
+    kind = KERNELS[node.operation].kind if node.operation in KERNELS else None
+    folds = kind is Kind.REDUCTION or (node.operation == "matmul" and node.results[0].layout.size == 1)
     return folds and node.inputs[0].shape[-1] > _LONGEST_ROW
 
 
 def _is_matrix(operation: str) -> bool:
-    return operation in OPERATIONS and OPERATIONS[operation].kind is Kind.MATRIX
+    return operation in KERNELS and KERNELS[operation].kind is Kind.MATRIX
 
 
 def _direct_product(graph: Graph, arguments: tuple[Argument, ...], cell_bytes: int) -> Program | None:

@@ -1,38 +1,66 @@
-"""What a function does to one system, as a graph of operations on small arrays.
+"""What a function does to one system, as a graph of typed operations on small arrays.
 
-Every element has the graph's one float type. A mask is 0 or 1, and an integer is a whole float.
+`operations` lists the operations, `building` adds them to a graph, and `evaluator` defines what they mean.
 """
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tenure.compiler.ir.layout import Layout, Shape
 
-_serials = itertools.count()
+DType = np.dtype[Any]
+BOOL, INT32, INT64 = np.dtype(np.bool_), np.dtype(np.int32), np.dtype(np.int64)
+
+_row_major = functools.lru_cache(maxsize=1024)(Layout.row_major)
+
+
+class Type(NamedTuple):
+    """The dtype is the graph's float type, bool, int32 or int64.
+
+    An integer has the range in which the float type is exact, and is NaN after a failure.
+    """
+
+    shape: Shape
+    dtype: DType
+
+    @property
+    def layout(self) -> Layout:
+        """How views number the elements."""
+        return _row_major(self.shape)
+
+
+class Source(NamedTuple):
+    """The place in the user's code that made a node."""
+
+    file: str
+    line: int
+    instruction: int  # Tells apart the operations of one line.
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Node:
-    """One operation. `tenure.compiler.ir.operations` says which there are, and builds them."""
-
     operation: str
     inputs: tuple[View, ...]
-    results: tuple[Layout, ...]  # Each covers a storage of its own.
-    detail: Any = None  # Whatever else the operation needs; fixed while tracing.
-    serial: int = field(default_factory=lambda: next(_serials), init=False)  # Above those of its inputs.
+    results: tuple[Type, ...]
+    detail: Any = None  # Whatever else the operation needs, which is fixed while tracing.
+    regions: tuple[Graph, ...] = ()
+    source: Source | None = None
+
+    def values(self) -> list[Value]:
+        return [Value(self, index) for index in range(len(self.results))]
 
     def views(self) -> tuple[View, ...]:
         """Each result, whole."""
-        return tuple(View(Value(self, index), layout) for index, layout in enumerate(self.results))
+        return tuple(View(Value(self, index), type.layout) for index, type in enumerate(self.results))
 
     def __repr__(self) -> str:
-        return f"{self.operation}#{self.serial}"
+        return f"<{self.operation} node>"
 
 
 class Value(NamedTuple):
@@ -42,12 +70,16 @@ class Value(NamedTuple):
     result: int
 
     @property
-    def layout(self) -> Layout:
+    def type(self) -> Type:
         return self.node.results[self.result]
+
+    @property
+    def layout(self) -> Layout:
+        return self.node.results[self.result].layout
 
 
 class View(NamedTuple):
-    """Some elements of a value's storage. Making one costs nothing when the program runs."""
+    """Some elements of a value. Operations read through views, so slices and transposes are no work."""
 
     value: Value
     layout: Layout
@@ -55,6 +87,14 @@ class View(NamedTuple):
     @property
     def shape(self) -> Shape:
         return self.layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.type.dtype
+
+    @property
+    def type(self) -> Type:
+        return Type(self.shape, self.dtype)
 
     @property
     def is_whole(self) -> bool:
@@ -68,38 +108,18 @@ class View(NamedTuple):
         return self if shape == self.shape else View(self.value, self.layout.broadcast_to(shape))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    dtype: np.dtype[Any]  # float32 or float64
-    inputs: tuple[Node, ...]
+    """A function, or a region of a node. A region is closed: what it reads from outside is an input."""
+
+    dtype: DType  # float32 or float64
+    inputs: tuple[Node, ...]  # Each is an `argument`.
+    nodes: tuple[Node, ...]  # In the order in which they run, which decides a system's first failure.
     outputs: tuple[View, ...]
-    output_dtypes: tuple[np.dtype[Any], ...]  # The float type, bool, int32 or int64. NaN is stored as -1.
 
-    def nodes(self) -> list[Node]:
-        """All that the outputs need, in the order they were made."""
-        return needed_by(self.outputs)
-
-
-def needed_by(views: Iterable[View]) -> list[Node]:
-    seen = {view.value.node for view in views}
-    pending = list(seen)
-    while pending:
-        for view in pending.pop().inputs:
-            if (node := view.value.node) not in seen:
-                seen.add(node)
-                pending.append(node)
-    return sorted(seen, key=lambda node: node.serial)
-
-
-def rewrite(graph: Graph, rule: Callable[[Node, tuple[View, ...]], Node | None]) -> Graph:
-    """Given a node and its rewritten inputs, `rule` gives None or a node whose results are stored alike."""
-    new: dict[Node, Node] = {}
-
-    def moved(view: View) -> View:
-        return View(Value(new[view.value.node], view.value.result), view.layout)
-
-    for node in graph.nodes():
-        inputs = tuple(map(moved, node.inputs))
-        # Even an unchanged node is made again, since the order of making is the order of running.
-        new[node] = rule(node, inputs) or (replace(node, inputs=inputs) if inputs else node)
-    return replace(graph, outputs=tuple(map(moved, graph.outputs)))
+    def walk(self) -> Iterator[Node]:
+        """Every node, with those of the regions."""
+        for node in self.nodes:
+            yield node
+            for region in node.regions:
+                yield from region.walk()

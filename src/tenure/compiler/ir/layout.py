@@ -7,6 +7,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 Shape = tuple[int, ...]
 
 
@@ -41,6 +44,13 @@ class Layout(NamedTuple):
     def row(self, index: int) -> Layout:
         """What lies at one index of the first axis."""
         return Layout(self.shape[1:], self.strides[1:], self.offset + index * self.strides[0])
+
+    def positions(self) -> NDArray[np.int64]:
+        """Where each element lies, in an array of this shape."""
+        positions = np.array(self.offset, np.int64)
+        for n, stride in zip(self.shape, self.strides, strict=True):
+            positions = positions[..., None] + np.arange(n) * stride
+        return positions
 
     def span(self) -> tuple[int, int]:
         """The lowest and the highest position. The layout must not be empty."""

@@ -7,12 +7,13 @@ import numpy as np
 
 from tenure.compiler.ir.graph import Graph, Node, Value, View
 from tenure.compiler.ir.layout import Layout, matrices, relocate
-from tenure.compiler.ir.operations import OPERATIONS, STATUS, Kind, is_stack, loop_of
+from tenure.compiler.ir.operations import Kind
+from tenure.compiler.lowering.flattening import flatten, fuse_products, is_stack
+from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.lifetimes import blocks_of
 from tenure.compiler.lowering.placement import Placement, is_blas_matrix, moved
 from tenure.compiler.lowering.program import Argument, Operand, Program, Repeat, Step
-from tenure.compiler.passes.scopes import Level, Scope, scopes_of
-from tenure.compiler.passes.simplify import simplify
+from tenure.compiler.lowering.scopes import Level, Scope, loop_of, scopes_of
 from tenure.planning import plan
 
 # Enough search to close most gaps in a small program, in a millisecond or so of its first call.
@@ -20,10 +21,14 @@ _PLANNING_EFFORT = 1e-4
 
 
 def lower(graph: Graph, arguments: Sequence[Argument], *, tiled: bool, cell_bytes: int) -> Program:
-    """`arguments` describes the graph's inputs and then its outputs."""
-    shared = {node for node, argument in zip(graph.inputs, arguments, strict=False) if argument.shared}
-    graph = simplify(graph, shared)
-    emitter = _Emitter(graph, arguments, scopes_of(graph.nodes(), shared), tiled)
+    """`arguments` describes the inputs and then the outputs of the graph, which has been optimized."""
+
+    def shared(flat: Graph) -> set[Node]:
+        return {node for node, argument in zip(flat.inputs, arguments, strict=False) if argument.shared}
+
+    flat = flatten(graph)
+    flat = fuse_products(flat, shared(flat))
+    emitter = _Emitter(flat, arguments, scopes_of(flat, shared(flat)), tiled)
     prologue, body = tuple(emitter.steps[Level.CALL]), tuple(emitter.steps[Level.SYSTEM])
     blocks = blocks_of(prologue, body, emitter.placement.blocks, cell_bytes)
     scratch = plan(blocks, alignment=cell_bytes if tiled else 64, effort=_PLANNING_EFFORT)
@@ -48,7 +53,7 @@ class _Emitter:
         for node in scopes:
             if node.operation == "constant":
                 self.placement.homes[Value(node, 0)] = Operand(
-                    len(arguments), node.results[0]._replace(offset=size)
+                    len(arguments), node.results[0].layout._replace(offset=size)
                 )
                 pool.append(node.detail.ravel())
                 size += node.detail.size
@@ -57,7 +62,7 @@ class _Emitter:
         self.arguments = (*arguments, Argument(graph.dtype, Layout.row_major((size,)), shared=True))
 
         for node, scope in scopes.items():
-            if node.operation in OPERATIONS:
+            if node.operation in KERNELS:
                 self._operation(node, scope)
             elif node.operation == "assemble":
                 self._assemble(node, scope)
@@ -68,39 +73,41 @@ class _Emitter:
         self._outputs(graph)
 
     def _operation(self, node: Node, scope: Scope) -> None:
-        operation = OPERATIONS[node.operation]
+        kernel = KERNELS[node.operation]
         results = [self.placement.homes[view.value] for view in node.views()]
         if not any(result.layout.size for result in results):
             return
         inputs = []
         for index, view in enumerate(node.inputs):
-            if index == operation.overwrites:
+            if index == kernel.overwrites:
                 self._copy_view(scope, results[0], view)
                 continue
             operand = self._read(view)
-            if not self._tiled and operation.kind is Kind.MATRIX and not is_blas_matrix(operand.layout):
+            if not self._tiled and kernel.kind is Kind.MATRIX and not is_blas_matrix(operand.layout):
                 operand = self._temporary(scope, operand)
             inputs.append(operand)
         operands = results + inputs
-        if operation.workspace and not self._tiled:
-            size = operation.workspace(*(view.shape for view in node.inputs))
+        if kernel.workspace and not self._tiled:
+            size = kernel.workspace(*(view.shape for view in node.inputs))
             operands.append(self._block("workspace", Layout.row_major((size,))))
 
         layouts = [operand.layout for operand in operands]
-        if operation.kind is Kind.ELEMENTWISE:
+        if kernel.kind is Kind.ELEMENTWISE:
             calls = list(matrices(layouts))
-        elif operation.kind is Kind.REDUCTION:
+        elif kernel.kind is Kind.REDUCTION:
             calls = _reductions(*layouts)
         else:
             calls = [[x.broadcast_to((1, 1, *x.shape)[-2:]) for x in layouts]]
         for call in calls:
             placed = tuple(Operand(x.space, layout) for x, layout in zip(operands, call, strict=True))
-            self.steps[scope].append(Step(node.operation, placed, STATUS.get(operation.failure, 0)))
+            self.steps[scope].append(Step(node.operation, placed, kernel.failure or 0))
 
     def _assemble(self, node: Node, scope: Scope) -> None:
         home = self.placement.homes[Value(node, 0)]
         for piece, place in zip(node.inputs, node.detail, strict=True):
-            self._copy_view(scope, Operand(home.space, moved(place, node.results[0], home.layout)), piece)
+            self._copy_view(
+                scope, Operand(home.space, moved(place, node.results[0].layout, home.layout)), piece
+            )
 
     def _slice(self, node: Node, scope: Scope) -> None:
         xs = node.inputs[0]

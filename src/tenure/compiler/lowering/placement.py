@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from tenure.compiler.ir.graph import Graph, Node, Value, View
 from tenure.compiler.ir.layout import Layout, relocate
-from tenure.compiler.ir.operations import OPERATIONS, Kind, is_stack, loop_of
+from tenure.compiler.ir.operations import Kind
+from tenure.compiler.lowering.flattening import is_stack
+from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Argument, Operand
-from tenure.compiler.passes.scopes import Level, Scope
+from tenure.compiler.lowering.scopes import Level, Scope, loop_of
 
 
 class Use(NamedTuple):
@@ -40,8 +42,9 @@ class Placement:
         self, graph: Graph, arguments: Sequence[Argument], scopes: Mapping[Node, Scope], *, tiled: bool
     ) -> None:
         self._scopes, self._tiled = scopes, tiled
+        self._positions = {node: position for position, node in enumerate(scopes)}
         self.blocks: dict[str, int] = {}
-        self._last_reads: dict[str | int, int] = {}  # For a carry's block, the serial of its last reader.
+        self._last_reads: dict[str | int, int] = {}  # For a carry's block, where its last reader runs.
         self.homes = {
             Value(node, 0): Operand(index, arguments[index].layout) for index, node in enumerate(graph.inputs)
         }
@@ -56,7 +59,7 @@ class Placement:
             output = arguments[index]
             if not output.deferred and (tiled or output.dtype == graph.dtype):
                 self._build_in_output(view, Operand(index, output.layout))
-        for position, node in reversed(list(enumerate(scopes))):
+        for node, position in reversed(self._positions.items()):
             if node.operation not in ("argument", "constant"):
                 self._place(node, f"{node.operation}{position}")
 
@@ -80,9 +83,9 @@ class Placement:
         return is_stack(value)
 
     def _place(self, node: Node, name: str) -> None:
-        for index, layout in enumerate(node.results):
-            if (value := Value(node, index)) not in self.homes:
-                self.homes[value] = self.new_block(f"{name}.{index}" if index else name, layout)
+        for index, value in enumerate(node.values()):
+            if value not in self.homes:
+                self.homes[value] = self.new_block(f"{name}.{index}" if index else name, value.layout)
             if node.operation == "end" and not is_stack(value):
                 self.homes[Value(loop_of(node), index)] = self.homes[value]
 
@@ -93,10 +96,10 @@ class Placement:
             for piece, target in pieces if _is_disjoint(node) else pieces[:1]:
                 if self._dies_in(piece, node, times=1) and (target.in_scratch or not self._tiled):
                     self._move(piece, target)
-        elif operation := OPERATIONS.get(node.operation):
-            for index in operation.reuses if operation.overwrites is None else (operation.overwrites,):
+        elif kernel := KERNELS.get(node.operation):
+            for index in kernel.reuses if kernel.overwrites is None else (kernel.overwrites,):
                 view = node.inputs[index]
-                times = node.inputs.count(view) if operation.kind is Kind.ELEMENTWISE else 1
+                times = node.inputs.count(view) if kernel.kind is Kind.ELEMENTWISE else 1
                 if self._dies_in(view, node, times) and self._move(view, self.homes[Value(node, 0)]):
                     break
 
@@ -105,14 +108,14 @@ class Placement:
         for index, view in enumerate(end.inputs[: len(loop.inputs)]):
             old = Value(loop, index)
             if self._scopes[view.value.node] is loop and self._is_read_within(old, loop):
-                serials = (use.node.serial for use in self.uses[old] if use.node)
-                self._last_reads[self.homes[old].space] = max(serials, default=-1)
+                readers = (self._positions[use.node] for use in self.uses[old] if use.node)
+                self._last_reads[self.homes[old].space] = max(readers, default=-1)
                 self._move(view, self.homes[old])
 
     def _pieces(self, node: Node) -> Iterator[tuple[View, Operand]]:
         home = self.homes[Value(node, 0)]
         for piece, place in zip(node.inputs, node.detail, strict=True):
-            yield piece, Operand(home.space, moved(place, node.results[0], home.layout))
+            yield piece, Operand(home.space, moved(place, node.results[0].layout, home.layout))
 
     def _dies_in(self, view: View, node: Node, times: int) -> bool:
         """Whether the node is the last to read the value, and reads it only that many times."""
@@ -133,15 +136,15 @@ class Placement:
             return False
         if node.operation == "end" and not is_stack(value):
             return False
-        if node.serial <= self._last_reads.get(place.space, -1):
+        if self._positions[node] <= self._last_reads.get(place.space, -1):
             return False
         layout = relocate(value.layout, view.layout, place.layout)
         if layout is None:
             return False
-        operation = OPERATIONS.get(node.operation)
-        if operation and not operation.any_strides and layout.strides != value.layout.strides:
+        kernel = KERNELS.get(node.operation)
+        if kernel and kernel.orders and layout.strides != value.layout.strides:
             return False
-        if operation and operation.kind is Kind.MATRIX and not self._tiled and not is_blas_matrix(layout):
+        if kernel and kernel.kind is Kind.MATRIX and not self._tiled and not is_blas_matrix(layout):
             return False
         views = [use.layout for use in self.uses[value]] + list(
             node.detail if node.operation == "assemble" else ()
@@ -160,4 +163,4 @@ def moved(view: Layout, old: Layout, new: Layout) -> Layout:
 
 
 def _is_disjoint(assembly: Node) -> bool:
-    return sum(view.layout.size for view in assembly.inputs) == assembly.results[0].size
+    return sum(view.layout.size for view in assembly.inputs) == assembly.results[0].layout.size

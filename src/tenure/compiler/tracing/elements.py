@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenure.compiler.ir.building import assemble, constant
 from tenure.compiler.ir.graph import Value, View
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.ir.operations import assemble, constant
 
 Ids = NDArray[np.int64]
 _Axis = tuple[int, int, int]  # A length, its stride in the target, and its stride in the source.
@@ -49,7 +49,7 @@ class Elements:
             self._first[view.value] = self._bounds[-1]
             self._values.append(view.value)
             self._bounds.append(self._bounds[-1] + view.value.layout.size)
-        return _positions(view.layout, self._first[view.value])
+        return np.asarray(view.layout.positions() + self._first[view.value])
 
     def view(self, ids: Ids) -> View:
         if (data := decode(ids)) is not None:
@@ -69,7 +69,7 @@ class Elements:
         if (
             low < 0
             or high >= value.layout.size
-            or (ids.size > 1 and (_positions(layout, first) != ids).any())
+            or (ids.size > 1 and (layout.positions() + first != ids).any())
         ):
             return None
         return View(value, layout)
@@ -90,13 +90,6 @@ class Elements:
                 yield Layout.row_major(ids.shape), constant(np.where(ids > _NAN, 0, ids).view(np.float64))
             else:
                 yield from _cover(constant(found.view(np.float64)).value, places, np.arange(found.size))
-
-
-def _positions(layout: Layout, first: int) -> Ids:
-    positions = np.array(first + layout.offset, np.int64)
-    for n, stride in zip(layout.shape, layout.strides, strict=True):
-        positions = positions[..., None] + np.arange(n) * stride
-    return positions
 
 
 def _cover(

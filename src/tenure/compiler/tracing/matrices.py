@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenure.compiler.ir import factorizations, operations
+from tenure.compiler.ir import building
+from tenure.compiler.ir.operations import OPERATIONS
 from tenure.compiler.tracing.array import INT, Traced, asarray, copy, from_view, view_of
+from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.rules.elementwise import apply, cast, where
 from tenure.compiler.tracing.session import current
 
@@ -42,16 +44,16 @@ class SVDResult(NamedTuple):
 
 def _run(operation: str, *operands: Traced) -> list[Traced]:
     if any(not operand.size for operand in operands):
-        layouts = operations.OPERATIONS[operation].results(*(operand.shape for operand in operands))
-        return [asarray(np.zeros(layout.shape)) for layout in layouts]
-    return [from_view(view) for view in operations.apply(operation, *map(view_of, operands))]
+        shapes = OPERATIONS[operation].shapes(*(operand.shape for operand in operands))
+        return [asarray(np.zeros(shape)) for shape in shapes]
+    return [from_view(view) for view in building.apply(operation, *map(view_of, operands))]
 
 
 def _factor(name: str, a: Traced, empty: Callable[[Any], Any]) -> list[Traced]:
     """A factorisation. That of an empty matrix holds no data, and is left to NumPy."""
     if not a.size:
         return list(map(asarray, empty(np.zeros(a.shape))))
-    return [from_view(view) for view in getattr(factorizations, name)(view_of(a))]
+    return _run(name, a)
 
 
 def _on_columns(b: Traced, function: Callable[[Traced], Traced]) -> Any:
@@ -76,6 +78,7 @@ def solve_triangular(a: Traced, b: Traced, *, lower: bool, trans: bool = False, 
     return _on_columns(b, lambda columns: _run(operation, a.T if trans else a, columns)[0])
 
 
+@composite
 def cholesky_solve(l: Traced, b: Traced) -> Any:
     return solve_triangular(l, solve_triangular(l, b, lower=True), lower=True, trans=True)
 
@@ -95,11 +98,13 @@ def lu_solve(lu: Traced, piv: Traced, b: Traced, *, trans: bool = False) -> Any:
     return solve_triangular(lu, solve_triangular(lu, b, lower=True, unit=True), lower=False)
 
 
+@composite
 def solve(a: Traced, b: Traced) -> Any:
     lu, pivots = _run("lu", a)
     return lu_solve(lu, pivots, b)
 
 
+@composite
 def inv(a: Traced) -> Any:
     return solve(a, asarray(np.eye(len(a))))
 
@@ -110,19 +115,15 @@ def _signed_pivots(a: Traced) -> Any:
     return lu.diagonal() * where(pivots == np.arange(len(a)), 1.0, -1.0)
 
 
+@composite
 def slogdet(a: Traced) -> SlogdetResult:
     factors = _signed_pivots(a)
     return SlogdetResult(np.sign(factors).prod() + 0.0, np.log(abs(factors)).sum())
 
 
+@composite
 def det(a: Traced) -> Any:
-    factors = _signed_pivots(a)
-    product = factors.prod() + 0.0
-    if len(a) <= 2:
-        return product
-    # The product is the more accurate, unless it left the range of floats on the way.
-    rough = np.sign(factors).prod() * np.exp(np.log(abs(factors)).sum()) + 0.0
-    return where(abs(product / rough - 1) < 1e-3, product, rough)
+    return from_view(building.reduce("scaled_prod", view_of(_signed_pivots(a)), [0])) + 0.0
 
 
 def qr(a: Traced, *, mode: str = "reduced") -> Any:
@@ -184,10 +185,18 @@ def lstsq(a: Traced, b: Traced, rcond: Any = None) -> tuple[Any, Traced, Traced]
     if cutoff.ndim:
         raise ValueError(f"rcond has shape {cutoff.shape}, but must be one number")
     if a.size and b.size:
-        x, s = map(from_view, factorizations.least_squares(view_of(a), view_of(b), view_of(cutoff)))
+        x, s = _least_squares(a, b, cutoff)
     else:
         x, s = np.zeros((a.shape[1], b.shape[1])), svdvals(a)
     return x, copy(_count(~_negligible(a, s, cutoff), s), _INT32), s
+
+
+def _least_squares(a: Traced, b: Traced, cutoff: Traced) -> list[Traced]:
+    if a.shape[0] >= a.shape[1]:
+        return _run("least_squares", a, b, cutoff)
+    q, r = _run("qr", a.T)
+    y, s = _run("least_squares", r.T, b, cutoff)
+    return [q @ y, s]
 
 
 def least_squares(a: Traced, b: Traced, rcond: Any = None) -> Any:

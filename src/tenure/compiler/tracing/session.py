@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tenure.compiler.ir.building import Builder
+from tenure.compiler.ir.graph import Source
 from tenure.compiler.tracing.elements import Elements
 from tenure.errors import TraceError
 
@@ -25,7 +27,7 @@ _STANDARD = linecache.__file__.rpartition("linecache")[0]  # The folder of the s
 _HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
-class Scope:
+class Scope(Builder):
     """The body of the function or of a scan. What is computed in it means nothing once it is closed."""
 
     is_open = True
@@ -37,14 +39,15 @@ class Session:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype = dtype
         self.elements = Elements()
-        self.outermost = self.scope = Scope()
+        self.outermost = self.scope = Scope(dtype, _source)
         self.refusal: TraceError | None = None
 
     @contextmanager
     def entered(self) -> Iterator[None]:
         token = ACTIVE.set(self)
         try:
-            yield
+            with self.outermost.active():
+                yield
         except Exception as error:
             if self.refusal is None or error is self.refusal:
                 raise
@@ -57,10 +60,11 @@ class Session:
             raise self.refusal
 
     @contextmanager
-    def inner_scope(self) -> Iterator[None]:
-        outer, self.scope = self.scope, Scope()
+    def inner_scope(self) -> Iterator[Builder]:
+        outer, self.scope = self.scope, Scope(self.dtype, _source)
         try:
-            yield
+            with self.scope.active():
+                yield self.scope
         finally:
             self.scope.is_open = False
             self.scope = outer
@@ -103,11 +107,20 @@ def refuse(problem: str, remedy: str) -> TraceError:
 
 def located(message: str) -> str:
     """The message, followed by the line of the user's code that is running."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and is_library(frame.f_globals.get("__name__")):
-        frame = frame.f_back
-    if frame is None:
+    if (frame := _user_frame()) is None:
         return message
     code, line = frame.f_code, frame.f_lineno
     text = linecache.getline(code.co_filename, line).strip()
     return f"{message}\n  {code.co_filename}:{line}, in {code.co_name}\n    {text}".rstrip()
+
+
+def _source() -> Source | None:
+    frame = _user_frame()
+    return frame and Source(frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
+
+
+def _user_frame() -> FrameType | None:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and is_library(frame.f_globals.get("__name__")):
+        frame = frame.f_back
+    return frame

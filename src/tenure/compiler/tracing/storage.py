@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenure.compiler.ir.building import constant, convert, within
 from tenure.compiler.ir.graph import View
-from tenure.compiler.ir.layout import Layout, relocate
-from tenure.compiler.ir.operations import assemble, constant
+from tenure.compiler.ir.layout import Layout
 from tenure.compiler.tracing.elements import Ids, encode
 from tenure.compiler.tracing.session import current, refuse
 
@@ -58,28 +58,30 @@ class Storage:
         return self._ids is not None
 
     def view(self, window: Window) -> View:
+        dtype = traced_dtype(self.dtype)
         if self.is_constant or not window.size:
-            return constant(real(window))
+            return constant(window, dtype)
+        return convert(self._elements(window), dtype)
+
+    def _elements(self, window: Window) -> View:
+        """The view, under the dtype of the values that it is taken from."""
         self._check_open()
         if window is self.root:
             if self._view is None:
-                self._view = current().elements.view(self.ids(window))
+                with self.scope.active():  # The view is kept, so it must outlive any scope inside this one.
+                    self._view = current().elements.view(self.ids(window))
             return self._view
         if self._ids is not None:
             return current().elements.view(self.ids(window))
         assert self._view is not None
-        rows, wanted = Layout.row_major(self.root.shape), self._layout(window)
-        layout = relocate(wanted, rows, self._view.layout)
-        if layout is None:
-            return View(assemble(rows.shape, [(rows, self._view)]).value, wanted)
-        return View(self._view.value, layout)
+        return within(self._view, self._layout(window))
 
     def ids(self, window: Window) -> Ids:
         if self.is_constant or not window.size:
             return encode(real(window))
         self._check_open()
         if self._ids is None:
-            return current().elements.ids(self.view(window))
+            return current().elements.ids(self._elements(window))
         shape, strides, offset = self._layout(window)
         return np.ndarray(shape, np.int64, self._ids, 8 * offset, [8 * stride for stride in strides])
 

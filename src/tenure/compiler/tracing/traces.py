@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.ir.graph import Graph
+from tenure.compiler.ir.graph import Graph, Type
 from tenure.compiler.ir.layout import Shape
-from tenure.compiler.ir.operations import argument
 from tenure.compiler.tracing.array import BOOL, Traced, asarray, from_view, view_of
 from tenure.compiler.tracing.capture.captures import Captures
 from tenure.compiler.tracing.capture.guards import Check
 from tenure.compiler.tracing.session import Session, current, refuse
-from tenure.compiler.tracing.storage import traced_dtype
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
 
@@ -59,16 +57,13 @@ def trace(
     name = getattr(function, "__name__", type(function).__name__)
     session = Session(np.dtype(dtype))
     captures = session.captures = Captures()
-    inputs = tuple(argument(tuple(shape)) for shape in shapes)
+    types = [Type(tuple(shape), BOOL if m else session.dtype) for shape, m in zip(shapes, masks, strict=True)]
     with session.entered():
-        args = [
-            from_view(node.views()[0], BOOL if m else None) for node, m in zip(inputs, masks, strict=True)
-        ]
+        args = [from_view(session.outermost.argument(type), type.dtype) for type in types]
         owner = [captures.capture(obj, "receiver[0]") for obj in receiver]
         options = {key: captures.root(value) for key, value in static.items()}
         tree, results = results_of(name, copy_of(function)(*owner, *args, **options))
-        dtypes = tuple(traced_dtype(result.dtype) for result in results)
-        graph = Graph(session.dtype, inputs, tuple(map(view_of, results)), dtypes)
+        graph = session.outermost.finish(list(map(view_of, results)))
         is_stale = captures.finish()
     return Trace(graph, is_stale, name, tree)
 

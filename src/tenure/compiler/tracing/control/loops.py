@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tenure.compiler.ir import building
+from tenure.compiler.ir.graph import Type
 from tenure.compiler.ir.layout import Shape
-from tenure.compiler.ir.operations import Loop
 from tenure.compiler.tracing.array import Traced, asarray, common_dtype, from_view, view_of
 from tenure.compiler.tracing.session import ACTIVE, current, located, refuse
-from tenure.compiler.tracing.storage import traced_dtype
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
 
@@ -99,21 +99,26 @@ def _run_loop(
 def _trace_loop(
     step: Any, initial: list[Traced], sequences: list[Traced], length: int, reverse: bool
 ) -> tuple[list[Any], Tree, list[Any]]:
-    loop = Loop([view_of(leaf) for leaf in initial], length, reverse=reverse)
-    slices = [loop.slice(view_of(sequence)) for sequence in sequences]
-    dtypes = [traced_dtype(leaf.dtype) for leaf in initial]
+    starts, xs = list(map(view_of, initial)), list(map(view_of, sequences))
+    dtypes = [view.dtype for view in starts]
     while True:  # A carry that starts as the integer 0 may turn out to hold floats.
-        with current().inner_scope():
-            state = list(map(from_view, loop.carry, dtypes))
-            x = [from_view(view, traced_dtype(xs.dtype)) for view, xs in zip(slices, sequences, strict=True)]
-            new, tree, y = step(state, x)
+        with current().inner_scope() as builder:
+            types = [Type(view.shape, dtype) for view, dtype in zip(starts, dtypes, strict=True)]
+            types += [Type(view.shape[1:], view.dtype) for view in xs]
+            arguments = [from_view(builder.argument(type), type.dtype) for type in types]
+            state = arguments[: len(starts)]
+            new, tree, y = step(state, arguments[len(starts) :])
             widened = [common_dtype(pair) for pair in zip(state, new, strict=True)]
             if widened == dtypes:
-                last, stacked = loop.end(list(map(view_of, new)), list(map(view_of, y)))
+                body = builder.finish([*map(building.convert, map(view_of, new), dtypes), *map(view_of, y)])
                 break
         dtypes = widened
-    ys = [from_view(view, traced_dtype(leaf.dtype)) for view, leaf in zip(stacked, y, strict=True)]
-    return list(map(from_view, last if length else map(view_of, initial), dtypes)), tree, ys
+    starts = list(map(building.convert, starts, dtypes))
+    results = list(building.scan(starts, xs, body, length, reverse))
+    if not length:
+        results[: len(starts)] = starts
+    arrays = [from_view(view, view.dtype) for view in results]
+    return arrays[: len(starts)], tree, arrays[len(starts) :]
 
 
 def mapped(function: Callable[..., Any], ranks: Sequence[int], *args: Traced) -> Any:

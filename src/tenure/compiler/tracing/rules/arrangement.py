@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tenure.compiler.ir.building import assemble
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.ir.operations import assemble
 from tenure.compiler.tracing.array import (
     Traced,
     asarray,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.ir.operations import elementwise
+from tenure.compiler.ir.building import elementwise
 from tenure.compiler.tracing.array import (
     BOOL,
     INT,
@@ -20,6 +20,7 @@ from tenure.compiler.tracing.array import (
     is_constant,
     view_of,
 )
+from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
 from tenure.compiler.tracing.session import current, refuse
 from tenure.compiler.tracing.storage import traced_dtype
@@ -182,18 +183,21 @@ def _polyval(p: Any, x: Any) -> Any:
 
 
 @rule(".sinh")
+@composite
 def _sinh(x: Traced) -> Any:
     small, half = np.expm1(abs(x)), np.exp(abs(x) / 2)
     return np.copysign(where(abs(x) < 20, (small + small / (small + 1)) / 2, half / 2 * half), x)
 
 
 @rule(".cosh")
+@composite
 def _cosh(x: Traced) -> Any:
     half = np.exp(abs(x) / 2)  # exp(x) itself overflows before cosh(x) does.
     return half / 2 * half + 0.5 / half / half
 
 
 @rule(".arcsinh")
+@composite
 def _arcsinh(x: Traced) -> Any:
     size = abs(x)
     small = np.log1p(size + size * size / (1 + np.hypot(1, size)))
@@ -201,28 +205,43 @@ def _arcsinh(x: Traced) -> Any:
 
 
 @rule(".arccosh")
+@composite
 def _arccosh(x: Traced) -> Any:
     return where(x < 1e8, np.log1p(x - 1 + np.sqrt(x - 1) * np.sqrt(x + 1)), np.log(x) + math.log(2))
 
 
 @rule(".logaddexp")
+@composite
 def _logaddexp(a: Any, b: Any) -> Any:
     gap = where(np.equal(a, b), 0.0, -abs(np.subtract(a, b)))
     return np.maximum(a, b) + np.log1p(np.exp(gap))
 
 
-@rule(".cbrt")
-def _cbrt(x: Traced) -> Any:
-    root = abs(x) ** (1 / 3)  # A third is rounded, so one step of Newton's method follows.
-    better = root + (abs(x) / root / root - root) / 3
-    return np.copysign(where(np.isfinite(better), better, root), x)
+@rule(".arctanh")
+@composite
+def _arctanh(x: Traced) -> Any:
+    size = abs(x)
+    return np.copysign(np.log1p(2 * size / (1 - size)) / 2, x)
+
+
+@rule(".sinc")
+@composite
+def _sinc(x: Traced) -> Any:
+    return where(x == 0, 1.0, np.sin(np.pi * x) / (np.pi * x))
+
+
+@rule("scipy.special.expit")
+@composite
+def _expit(x: Traced) -> Any:
+    return 1 / (1 + np.exp(-x))
 
 
 def _on_scalars(function: Any) -> Rule:
     return lambda *operands: function(*(asarray(operand).item() for operand in operands))
 
 
-_FLOATS = ("divide", "sqrt", "rint", "copysign", "exp", "expm1", "log", "log1p", "tanh", "hypot")
+_FLOATS = ("divide", "sqrt", "cbrt", "rint", "copysign", "hypot")
+_EXPONENTIALS = ("exp", "expm1", "log", "log2", "log10", "log1p", "tanh")
 _ANGLES = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2")
 _KEEPING_TYPE = {
     "add": "maximum",
@@ -237,7 +256,7 @@ _KEEPING_TYPE = {
     "fmod": None,
 }
 _COMPOSED: dict[str, Rule] = {
-    **{name: _of_floats(name) for name in (*_FLOATS, *_ANGLES)},
+    **{name: _of_floats(name) for name in (*_FLOATS, *_EXPONENTIALS, *_ANGLES)},
     **{name: _keeping_type(name, for_masks) for name, for_masks in _KEEPING_TYPE.items()},
     **{name: _comparison(name) for name in ("less", "less_equal")},
     **{name: _equality(name) for name in ("equal", "not_equal")},
@@ -271,10 +290,6 @@ _COMPOSED: dict[str, Rule] = {
     "isneginf": lambda x: x == -np.inf,
     "signbit": lambda x: np.copysign(1.0, x) < 0,
     "exp2": lambda x: apply("power", 2.0, x),
-    "log2": lambda x: np.log(x) / math.log(2),
-    "log10": lambda x: np.log(x) / math.log(10),
-    "arctanh": lambda x: (np.log1p(x) - np.log1p(-x)) / 2,
-    "sinc": lambda x: where(x == 0, 1.0, np.sin(np.pi * x) / (np.pi * x)),
     **dict.fromkeys(("radians", "deg2rad"), lambda x: x * (np.pi / 180)),
     **dict.fromkeys(("degrees", "rad2deg"), lambda x: x * (180 / np.pi)),
     **dict.fromkeys(("real", "ndarray.real", "ndarray.conj", "ndarray.conjugate"), lambda x: x),
@@ -301,5 +316,4 @@ _MATH = {
     "trunc": lambda x: cast(x, INT),
 }
 RULES.update({f"math.{name}": _on_scalars(function) for name, function in _MATH.items()})
-RULES["scipy.special.expit"] = lambda x: 1 / (1 + np.exp(-x))
 RULES["scipy.special.logit"] = lambda x: np.log(x / (1 - x))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tenure.compiler.ir import operations
+from tenure.compiler.ir import building
 from tenure.compiler.tracing.array import (
     BOOL,
     Traced,
@@ -32,7 +32,7 @@ def _matrix_product(a: Traced, b: Traced) -> Any:
     dtype = common_dtype((a, b))
     if not a.size or not b.size:
         return asarray(np.zeros((a.shape[0], b.shape[1]), dtype))
-    (view,) = operations.apply("matmul", view_of(a), view_of(b))
+    (view,) = building.apply("matmul", view_of(a), view_of(b))
     return from_view(view) > 0 if dtype == BOOL else from_view(view, dtype)
 
 

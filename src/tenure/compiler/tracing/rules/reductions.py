@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tenure.compiler.ir import operations
+from tenure.compiler.ir import building
 from tenure.compiler.tracing.array import BOOL, INT, Traced, asarray, from_view, view_of
 from tenure.compiler.tracing.control.loops import scan
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
@@ -23,7 +23,7 @@ def _axes(a: Traced, axis: Any) -> tuple[int, ...]:
 
 def reduced(operation: str, a: Traced, axis: Any, keepdims: bool, dtype: np.dtype[Any]) -> Any:
     axes = _axes(a, axis)
-    result = from_view(operations.reduce(operation, view_of(a), axes), dtype)
+    result = from_view(building.reduce(operation, view_of(a), axes), dtype)
     return np.expand_dims(result, axes) if keepdims else result
 
 
