@@ -8,13 +8,17 @@ export PATH := $(abspath $(BIN)):$(PATH)
 # Packages are installed without bytecode, and the tests start many interpreters that should share it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test sanitize test-install bench-setup lint format clean
+.PHONY: demo test fuzz sanitize test-install bench-setup lint format clean
 
 demo: $(VENV)/tenure.stamp
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/tenure.stamp $(VENV)/test.stamp
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# The long forms of the fuzzers.
+fuzz: $(VENV)/tenure.stamp $(VENV)/test.stamp
+	TENURE_FUZZ=1 $(BIN)/pytest -n auto --maxprocesses 4 -m fuzz
 
 lint: $(VENV)/tenure.stamp $(VENV)/test.stamp $(VENV)/lint.stamp
 	$(BIN)/ruff check

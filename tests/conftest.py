@@ -11,6 +11,8 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+# Compiled code stays out of the home folder, and serves the next run of the tests.
+os.environ.setdefault("TENURE_CACHE_DIR", str(Path(__file__).parent.parent / "build" / "cache"))
 
 
 def pytest_runtest_setup(item):

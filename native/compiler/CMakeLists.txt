@@ -1,5 +1,6 @@
 tenure_module(compiler
-  arrays.cpp batch.cpp bindings.cpp catalogue.cpp lapack.cpp launch.cpp program.cpp replay.cpp shortcuts.cpp)
+  arrays.cpp batch.cpp bindings.cpp bound.cpp catalogue.cpp generated.cpp interpreter.cpp lapack.cpp launch.cpp
+  machine_code.cpp program.cpp replay.cpp shortcuts.cpp)
 tenure_simd_sources(compiler
   serial/blas.cpp serial/lapack.cpp steps/direct.cpp steps/elementwise.cpp steps/matrix.cpp
   steps/orthogonal.cpp steps/reductions.cpp steps/transfer.cpp)

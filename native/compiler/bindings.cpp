@@ -8,6 +8,7 @@
 #include <array>
 
 #include "compiler/arrays.h"
+#include "compiler/bound.h"
 #include "compiler/lapack.h"
 #include "compiler/launch.h"
 #include "compiler/shortcuts.h"
@@ -30,7 +31,8 @@ Target target_of(const std::string& isa, int element, bool tiled) {
 }
 
 void make_program(Program* self, const std::string& isa, int element, bool tiled,
-                  const std::vector<StepFields>& fields, std::size_t prologue, std::size_t scratch_bytes) {
+                  const std::vector<StepFields>& fields, std::size_t prologue, std::size_t scratch_bytes,
+                  std::size_t inputs) {
   std::vector<StepDescription> steps;
   for (const auto& [kernel, operands, failure, body, turns, cost] : fields) {
     steps.push_back({kernel, {}, failure, body, turns, cost});
@@ -39,13 +41,21 @@ void make_program(Program* self, const std::string& isa, int element, bool tiled
           {static_cast<std::int32_t>(x[0]), static_cast<Element>(x[1]), x[2], x[3], x[4], x[5], x[6], x[7]});
     }
   }
-  new (self) Program(target_of(isa, element, tiled), steps, prologue, scratch_bytes);
+  new (self) Program(target_of(isa, element, tiled), steps, prologue, scratch_bytes, inputs);
 }
 
-void make_launch(Launch* self, std::shared_ptr<const Program> program, std::vector<std::int64_t> shape,
+void make_code(MachineCode* self, nb::bytes image, int lanes, std::size_t scratch_bytes, double tile_cost,
+               bool calls_kernels, bool in_place, std::vector<std::int64_t> packed_bytes) {
+  new (self) MachineCode({image.c_str(), image.size()},
+                         {lanes, scratch_bytes, tile_cost, calls_kernels, in_place, std::move(packed_bytes)});
+}
+
+void make_launch(Launch* self, std::shared_ptr<const Program> program,
+                 std::shared_ptr<const MachineCode> code, std::vector<std::int64_t> shape,
                  std::vector<std::vector<std::int64_t>> strides, int info, bool threaded,
                  nb::object constants, nb::object new_lease) {
-  Replay replay(std::move(program), Batch(std::move(shape), std::move(strides)), info, threaded);
+  Replay replay(std::move(program), std::move(code), Batch(std::move(shape), std::move(strides)), info,
+                threaded);
   new (self) Launch(std::move(replay), constants, new_lease, *workers);
 }
 
@@ -68,12 +78,15 @@ NB_MODULE(_native, m) {
         nb::arg().none());
   m.def("cell_bytes", [](const std::string& isa) { return target_of(isa, 0, true).cell_bytes(); });
   nb::class_<Program>(m, "Program").def("__init__", make_program);
+  nb::class_<MachineCode>(m, "MachineCode").def("__init__", make_code);
   nb::class_<Launch>(m, "Launch")
-      .def("__init__", make_launch)
+      .def("__init__", make_launch, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg())
       .def(
-          "run",
+          "__call__",
           [](const Launch& launch, nb::tuple arrays, nb::list scratch, nb::handle /*stream*/) {
             return launch(arrays, scratch);
           },
           nb::arg(), nb::arg(), nb::arg().none());
+  bind_repeater(m);
 }

@@ -14,8 +14,8 @@ double cost_of(std::span<const Step> steps) {
 }  // namespace
 
 Program::Program(Target target, const std::vector<StepDescription>& steps, std::size_t prologue,
-                 std::size_t scratch_bytes)
-    : prologue_(prologue), scratch_bytes_(scratch_bytes), lanes_(target.lanes()) {
+                 std::size_t scratch_bytes, std::size_t inputs)
+    : prologue_(prologue), scratch_bytes_(scratch_bytes), inputs_(inputs), lanes_(target.lanes()) {
   for (const auto& step : steps)
     operands_.insert(operands_.end(), step.operands.begin(), step.operands.end());
   const Operand* operands = operands_.data();
@@ -23,6 +23,9 @@ Program::Program(Target target, const std::vector<StepDescription>& steps, std::
     const StepFunction run = step.kernel.empty() ? nullptr : find_kernel(step.kernel, target);
     steps_.push_back({run, operands, step.failure, step.body, step.turns, step.cost});
     operands += step.operands.size();
+  }
+  for (const Step& step : steps_) {
+    if (step.run) kernel_calls_.push_back(&step);
   }
   tile_cost_ = cost_of(body());
 }

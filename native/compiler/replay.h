@@ -5,24 +5,30 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "compiler/batch.h"
+#include "compiler/machine_code.h"
 #include "compiler/prefetch.h"
 #include "compiler/program.h"
+#include "compiler/run.h"
 #include "cpu/workers.h"
 
 namespace tenure {
 
-// A system's position in the batch, and its status.
-using Failure = std::pair<std::int64_t, std::int32_t>;
+inline constexpr std::size_t kLineBytes = 64;
+
+inline std::size_t whole_lines(std::size_t bytes) {
+  return (bytes + kLineBytes - 1) / kLineBytes * kLineBytes;
+}
 
 // Fixed once made, so any number of threads may run it at once, each with a workspace of its own.
 class Replay {
  public:
   // `info` is the argument that takes each system's status, or negative if there is none.
-  Replay(std::shared_ptr<const Program> program, Batch batch, int info, bool threaded);
+  // Without `code`, the interpreter runs every system.
+  Replay(std::shared_ptr<const Program> program, std::shared_ptr<const MachineCode> code, Batch batch,
+         int info, bool threaded);
 
   std::size_t arguments() const { return batch_.arguments(); }
   // The bytes that let `threads` threads work. They must be aligned to 64.
@@ -34,13 +40,18 @@ class Replay {
                            const std::function<bool()>& interrupted) const;
 
  private:
-  friend class Share;
+  friend class Generated;
+  friend class Interpreter;
 
   std::shared_ptr<const Program> program_;
+  std::shared_ptr<const MachineCode> code_;
   Batch batch_;
   int info_;
   bool threaded_;
-  std::size_t cells_bytes_, share_bytes_;
+  // A thread's workspace holds the interpreter's table of addresses and its cells. Generated code adds a
+  // table and cells of its own, and a stage.
+  std::size_t table_bytes_, interpreter_bytes_, share_bytes_;
+  std::vector<std::int64_t> tile_strides_;
   std::vector<Stream> streams_;
 };
 

@@ -5,9 +5,10 @@
 
 namespace tenure {
 
-inline constexpr int kMaxLanes = 16;
+inline constexpr int kVectorLanes = 16;  // The most in one vector, which is the interpreter's tile.
+inline constexpr int kMaxLanes = 64;     // Generated code may interleave several vectors.
 
-// How an argument's elements are stored. In the order of tenure.compiler.host.interpreter.ELEMENTS.
+// How an argument's elements are stored. In the order of tenure.compiler.host.code.ELEMENTS.
 enum class Element : std::int32_t {
   float32,
   float64,
@@ -39,7 +40,7 @@ struct Frame {
   char* (*systems)[kMaxLanes];
   int active;  // How many lanes are not idle.
   std::int64_t turn;
-  std::int32_t status[kMaxLanes];  // The code of each lane's first failure, or 0.
+  std::int32_t status[kVectorLanes];  // The code of each lane's first failure, or 0.
 };
 
 struct Step;

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tenure.compiler.caches import disk
 from tenure.cuda import cubins, nvrtc
 
 pytest.importorskip("cuda.bindings")
@@ -26,7 +27,8 @@ def compiled(monkeypatch, tmp_path):
 
 def test_a_second_process_does_not_compile(python, tmp_path):
     script = """
-        from tenure.cuda import cubins, nvrtc
+        from tenure.compiler.caches import disk
+from tenure.cuda import cubins, nvrtc
         {}
         print(cubins.cubin('extern "C" __global__ void nothing() {{}}', "sm_90").hex())
     """
@@ -49,9 +51,9 @@ def test_the_key_has_all_that_decides_the_cubin(compiled, monkeypatch):
 
 def test_a_damaged_entry_is_compiled_again(compiled):
     cubins.cubin("other", "sm_80")
-    (other,) = cubins.folder().glob("*.cubin")
+    (other,) = disk.folder("cuda").glob("*.cubin")
     image = cubins.cubin("source", "sm_80")
-    (path,) = set(cubins.folder().glob("*.cubin")) - {other}
+    (path,) = set(disk.folder("cuda").glob("*.cubin")) - {other}
     whole, rng = path.read_bytes(), random.Random(0)
     damaged = [b"", whole + b"\0", other.read_bytes(), rng.randbytes(len(whole))]
     for at in rng.sample(range(len(whole)), 8):
@@ -68,7 +70,7 @@ def test_a_full_disk_leaves_no_entry(compiled, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fsync)
     assert cubins.cubin("a", "sm_80") == b"sm_80:a"
-    assert not list(cubins.folder().iterdir())
+    assert not list(disk.folder("cuda").iterdir())
 
 
 def test_no_cache_is_no_error(compiled, monkeypatch, tmp_path):
@@ -84,17 +86,17 @@ def test_no_cache_is_no_error(compiled, monkeypatch, tmp_path):
 
 
 def test_the_least_recently_used_go_first(compiled, monkeypatch):
-    monkeypatch.setattr(cubins, "CACHE_BYTES", 2 * (1 + 7 + 32))
+    monkeypatch.setattr(disk, "CACHE_BYTES", 2 * (1 + 7 + 32))
     cubins.cubin("a", "sm_80")
     cubins.cubin("b", "sm_80")
-    stranger = cubins.folder() / "mine.cubin"
+    stranger = disk.folder("cuda") / "mine.cubin"
     stranger.touch()
-    for path in cubins.folder().iterdir():
+    for path in disk.folder("cuda").iterdir():
         os.utime(path, (0, 0))
     for source in "aca":
         cubins.cubin(source, "sm_80")
     assert compiled == ["a", "b", "c"]
-    assert sorted(path.read_text() for path in cubins.folder().glob("*.cu")) == ["a", "c"]
+    assert sorted(path.read_text() for path in disk.folder("cuda").glob("*.cu")) == ["a", "c"]
     assert stranger.exists()
 
 
@@ -102,6 +104,6 @@ def test_where_the_cache_lies(monkeypatch, tmp_path):
     monkeypatch.delenv("TENURE_CACHE_DIR", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", "")
-    assert cubins.folder() == tmp_path / ".cache" / "tenure" / "cuda"
+    assert disk.folder("cuda") == tmp_path / ".cache" / "tenure" / "cuda"
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert cubins.folder() == tmp_path / "tenure" / "cuda"
+    assert disk.folder("cuda") == tmp_path / "tenure" / "cuda"

@@ -57,7 +57,8 @@ TENURE_INLINE V power_of_two(V n) {
 // The exponent of a positive, normal x.
 template <class V>
 TENURE_INLINE V exponent_of(V x) {
-  return from_bits(bits(x) >> kFractionBits<V> | bits(first_whole<V>())) - (first_whole<V>() + kExponentBias<V>);
+  return from_bits(bits(x) >> kFractionBits<V> | bits(first_whole<V>())) -
+         (first_whole<V>() + kExponentBias<V>);
 }
 
 // The power of two that brings a size into [1, 4), or as near as a normal number can. Its inverse is normal

@@ -29,13 +29,35 @@ class Program:
         steps: Sequence[tuple[str, Sequence[Sequence[int]], int, int, int, int]],
         prologue: int,
         scratch_bytes: int,
+        inputs: int,
         /,
     ) -> None: ...
+
+class MachineCode:
+    def __init__(
+        self,
+        image: bytes,
+        lanes: int,
+        scratch_bytes: int,
+        tile_cost: float,
+        calls_kernels: bool,
+        in_place: bool,
+        packed_bytes: Sequence[int],
+        /,
+    ) -> None: ...
+
+class Repeater:
+    """A call goes to the subclass's `_check_and_run`. After `_repeat`, one without arguments launches at
+    once, and goes to the subclass's `_fail` if systems fail."""
+
+    def __call__(self, *, stream: object = None) -> Any: ...
+    def _repeat(self, launch: Launch, arrays: tuple[Any, ...], scratch: Scratch, out: object, /) -> None: ...
 
 class Launch:
     def __init__(
         self,
         program: Program,
+        code: MachineCode | None,
         shape: Sequence[int],
         strides: Sequence[Sequence[int]],
         info: int,
@@ -44,6 +66,6 @@ class Launch:
         new_lease: Callable[[int], Lease],
         /,
     ) -> None: ...
-    def run(
+    def __call__(
         self, arrays: tuple[NDArray[Any], ...], scratch: Scratch, stream: object, /
     ) -> list[tuple[int, int]] | None: ...

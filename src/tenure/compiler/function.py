@@ -7,7 +7,7 @@ import operator
 import sys
 from collections.abc import Callable, Hashable, Mapping
 from types import FunctionType
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,6 +24,7 @@ from tenure.compiler.calling.parameters import Parameters
 from tenure.compiler.calling.shortcuts import Shortcut, shortcut_to
 from tenure.compiler.calling.signature import Axes, parse
 from tenure.compiler.ir.layout import Shape
+from tenure.compiler.lowering.backend import Engine
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.compiler.tracing.session import refuse
 from tenure.errors import InputError
@@ -33,13 +34,17 @@ from tenure.memory import Tensor
 _VARIANTS = 32
 
 
-def compile(signature: str, *, dtype: DTypeLike | None = None) -> Callable[[Callable[..., Any]], Compiled]:
+def compile(
+    signature: str, *, dtype: DTypeLike | None = None, engine: Engine = "auto"
+) -> Callable[[Callable[..., Any]], Compiled]:
     """Make a NumPy function that is written for one system run on whole batches, without allocating.
 
     Args:
         signature: The core axes of each input, as in "(n),(n,n),()". An axis is a name or a number.
             Any further leading axes are the batch, and broadcast.
         dtype: float32 or float64. The default is NumPy's promotion of the array inputs.
+        engine: On the CPU, "generated" runs machine code that is made for the function, and "interpreted"
+            runs precompiled kernels. "auto" takes the faster of those that this host has.
     """
     cores = parse(signature)
     try:
@@ -48,7 +53,9 @@ def compile(signature: str, *, dtype: DTypeLike | None = None) -> Callable[[Call
         chosen = np.dtype(object)
     if chosen is not None and chosen not in (np.float32, np.float64):
         raise InputError(f"compile: dtype must be float32 or float64, not {dtype}")
-    return lambda function: Compiled(function, cores, chosen)
+    if not isinstance(engine, str) or engine not in get_args(Engine):
+        raise InputError(f'compile: engine must be "auto", "generated" or "interpreted", not {engine!r}')
+    return lambda function: Compiled(function, cores, chosen, engine)
 
 
 class Compiled:
@@ -59,13 +66,17 @@ class Compiled:
     __qualname__: str
 
     def __init__(
-        self, function: Callable[..., Any], cores: tuple[Axes, ...], dtype: np.dtype[Any] | None
+        self,
+        function: Callable[..., Any],
+        cores: tuple[Axes, ...],
+        dtype: np.dtype[Any] | None,
+        engine: Engine = "auto",
     ) -> None:
         self._parameters = Parameters(function, cores)
         functools.update_wrapper(self, function, updated=())
         self._signature = self._parameters.signature
         self._names = tuple(f"argument '{name}'" for name in self._signature.names)
-        self._dtype = dtype
+        self._dtype, self._engine = dtype, engine
         self._receiver: tuple[Any, ...] = ()
         self._traces: Cache[Hashable, tuple[Traced, ...]] = Cache(64)
         self._calls: Cache[Hashable, tuple[Call, ...]] = Cache(128)
@@ -172,7 +183,9 @@ class Compiled:
         known = self._traces.get(key, ())
         traced = next((traced for traced in known if not traced.trace.is_stale(self._receiver)), None)
         if traced is None:
-            traced = Traced(tracing.trace(self.__wrapped__, shapes, masks, dtype, static, self._receiver))
+            traced = Traced(
+                tracing.trace(self.__wrapped__, shapes, masks, dtype, static, self._receiver), self._engine
+            )
             self._traces.put(key, (traced, *known[: _VARIANTS - 1]))
         return traced, batch
 
@@ -196,7 +209,12 @@ class Compiled:
             named = False
         if named and self.__module__ != "__main__":
             return self.__qualname__
-        return Compiled, (self._source if named else self.__wrapped__, self._signature.cores, self._dtype)
+        return Compiled, (
+            self._source if named else self.__wrapped__,
+            self._signature.cores,
+            self._dtype,
+            self._engine,
+        )
 
     @functools.cached_property
     def _source(self) -> Callable[..., Any]:

@@ -6,15 +6,16 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
+from tenure.compiler import _native
 from tenure.compiler.calling.call import Call
 from tenure.compiler.calling.operands import Operands
-from tenure.compiler.lowering.backend import AcceleratorLaunch
+from tenure.compiler.lowering.backend import AcceleratorLaunch, Failures
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.errors import InputError
 from tenure.memory import Buffer, Tensor, asarray
 
 
-class BoundStep:
+class BoundStep(_native.Repeater):
     """A call whose checks are done. Calling it reads what its arrays hold now."""
 
     def __init__(
@@ -26,6 +27,7 @@ class BoundStep:
         scratch: Scratch,
         stream: object,
     ) -> None:
+        super().__init__()
         self._call, self._device, self._out, self._scratch = call, operands.device, out, scratch
         self._on_host = operands.accelerator is None
         self._check_stream(stream)
@@ -38,8 +40,10 @@ class BoundStep:
         if not self._on_host and out is not None:
             launch = cast(AcceleratorLaunch, call.launch).bind(self._arrays, stream)
             self._call = replace(call, launch=launch)
+        elif out is not None and not handles and isinstance(call.launch, _native.Launch):
+            self._repeat(call.launch, self._arrays, scratch, out)
 
-    def __call__(self, *, stream: object = None) -> Any:
+    def _check_and_run(self, *, stream: object = None) -> Any:
         if stream is None:
             stream = self._stream
         else:
@@ -47,6 +51,9 @@ class BoundStep:
         for handle in self._handles:
             handle._check(self._call.function)
         return self._call.run(self._arrays, self._out, self._device, self._scratch, stream)
+
+    def _fail(self, failures: Failures) -> NoReturn:
+        raise self._call.error(failures)
 
     def _check_stream(self, stream: object) -> None:
         if stream is not None and self._on_host:

@@ -13,7 +13,7 @@ from tenure.compiler.calling.overlap import Strided, overlap, overlap_only_withi
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout, Shape, coalesce
 from tenure.compiler.ir.operations import Failure
-from tenure.compiler.lowering.backend import Batch, Code, Failures, Launch, compile_graph
+from tenure.compiler.lowering.backend import Batch, Code, Engine, Failures, Launch, compile_graph
 from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.compiler.passes import optimize
@@ -34,6 +34,7 @@ class Traced:
     """A trace, and its code for each device and layout of arguments."""
 
     trace: Trace
+    engine: Engine
     codes: Cache[Hashable, Code] = field(default_factory=lambda: Cache(16))
 
     @cached_property
@@ -126,13 +127,12 @@ def prepare(
     if all(shared[:inputs]):  # Nothing is gained, and a batch of one should get the program that others do.
         shared = [False] * len(shared)
     arguments = tuple(
-        Argument(array.dtype, _in_elements(core, array.dtype), shared[index], index in deferred)
+        _argument(array.dtype, core, steps[index], shared[index], index in deferred)
         for index, (array, (_, core)) in enumerate(zip(arrays[: len(cores)], parts, strict=False))
     )
     key = (operands.accelerator, arguments)
-    code = traced.codes.get(key) or traced.codes.put(
-        key, compile_graph(graph, arguments, operands.accelerator)
-    )
+    if (code := traced.codes.get(key)) is None:
+        code = traced.codes.put(key, compile_graph(graph, arguments, operands.accelerator, traced.engine))
     launch = code.over(Batch(steps[0].shape or (1,), tuple(step.strides or (0,) for step in steps), has_info))
     return Call(function, traced.trace, code, launch, batch, results, tuple(sorted(entangled)))
 
@@ -155,5 +155,8 @@ def _fresh(shape: Shape, dtype: np.dtype[Any]) -> Strided:
     return Strided(0, shape, strides, dtype, writable=True)
 
 
-def _in_elements(core: Layout, dtype: np.dtype[Any]) -> Layout:
-    return Layout(core.shape, tuple(stride // dtype.itemsize for stride in core.strides))
+def _argument(dtype: np.dtype[Any], core: Layout, batch: Layout, shared: bool, deferred: bool) -> Argument:
+    """The two layouts are in bytes."""
+    layout = Layout(core.shape, tuple(stride // dtype.itemsize for stride in core.strides))
+    follows = batch.size <= 1 or batch.strides[-1] == layout.size * dtype.itemsize
+    return Argument(dtype, layout, shared, deferred, follows and not shared and layout.covers(layout.size))

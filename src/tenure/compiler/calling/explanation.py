@@ -14,15 +14,18 @@ class Explanation:
         plan: Where each temporary lies in the scratch of one tile.
         scratch_bytes: The size of that scratch. Each thread has one, whatever the size of the batch.
         instruction_set: What the kernels run on.
+        engine: "generated" or "interpreted". The listing says why.
     """
 
     def __init__(self, signature: Signature, code: Code) -> None:
         self._function, self._program = signature.function, code.program
-        outputs = len(code.program.arguments) - len(signature.names) - 1
-        self._names = (*signature.names, *(f"out{index}" for index in range(outputs)), "constants")
+        outputs = len(code.program.arguments) - code.program.inputs - 1
+        shared = (f"shared{index}" for index in range(code.program.inputs - len(signature.names)))
+        self._names = (*signature.names, *shared, *(f"out{index}" for index in range(outputs)), "constants")
         self.plan = code.program.plan
         self.scratch_bytes = code.program.plan.size
         self.instruction_set = code.instruction_set
+        self.engine, self._reason = code.engine, code.reason
 
     def __repr__(self) -> str:
         program = self._program
@@ -30,7 +33,8 @@ class Explanation:
         pace = f"{lanes} systems in a tile" if lanes > 1 else "one system at a time"
         lines = [
             f"{self._function}: {program.dtype} on {self.instruction_set}, {pace}, "
-            f"{self.scratch_bytes} bytes of scratch"
+            f"{self.scratch_bytes} bytes of scratch",
+            f"{self.engine}, because {self._reason}",
         ]
         for title, steps in (("once:", program.prologue), ("for each tile:", program.body)):
             if steps:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.lowering.program import Argument, Program
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.memory import Device
+
+Engine = Literal["auto", "generated", "interpreted"]
 
 # The position in the batch and the status of each system that failed, in any order.
 Failures = Sequence[tuple[int, int]]
@@ -45,15 +47,24 @@ class Code(Protocol):
     @property
     def instruction_set(self) -> str: ...
 
+    @property
+    def engine(self) -> str: ...
+
+    @property
+    def reason(self) -> str:
+        """Why that engine runs it."""
+
     def over(self, batch: Batch) -> Launch: ...
 
 
 # Each has a `compile_graph` like the one below, and is imported when its kind of device is first used.
-_MODULES = {"cpu": "tenure.compiler.host.interpreter", "cuda": "tenure.cuda.programs"}
+_MODULES = {"cpu": "tenure.compiler.host.engines", "cuda": "tenure.cuda.programs"}
 
 
-def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: Device | None) -> Code:
-    """`device` is None for the host."""
+def compile_graph(
+    graph: Graph, arguments: tuple[Argument, ...], device: Device | None, engine: Engine
+) -> Code:
+    """`device` is None for the host, which alone has a choice of engines."""
     module = import_module(_MODULES[device.kind if device else "cpu"])
-    code: Code = module.compile_graph(graph, arguments, device)
+    code: Code = module.compile_graph(graph, arguments, device, engine)
     return code

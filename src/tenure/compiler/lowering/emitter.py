@@ -33,7 +33,15 @@ def lower(graph: Graph, arguments: Sequence[Argument], *, tiled: bool, cell_byte
     blocks = blocks_of(prologue, body, emitter.placement.blocks, cell_bytes)
     scratch = plan(blocks, alignment=cell_bytes if tiled else 64, effort=_PLANNING_EFFORT)
     return Program(
-        graph.dtype, tiled, emitter.arguments, emitter.constants, prologue, body, cell_bytes, scratch
+        graph.dtype,
+        tiled,
+        emitter.arguments,
+        len(graph.inputs),
+        emitter.constants,
+        prologue,
+        body,
+        cell_bytes,
+        scratch,
     )
 
 

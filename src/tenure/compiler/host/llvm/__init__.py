@@ -1,0 +1,1 @@
+"""From a scalar graph to SIMD machine code. Only `assembler` loads llvmlite."""

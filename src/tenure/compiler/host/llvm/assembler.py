@@ -1,0 +1,48 @@
+"""Has llvmlite turn a module into an object file. It sets no global option, since Numba may share LLVM."""
+
+import functools
+import os
+import threading
+from typing import Any
+
+from tenure.compiler.host.llvm.targets import Target
+from tenure.errors import DeviceError
+
+_OLDEST_LLVM = 20
+
+# A child of `fork` must not inherit LLVM in the middle of another thread's compilation.
+_LOCK = threading.RLock()
+os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+def assemble(module: str, target: Target) -> bytes:
+    with _LOCK:
+        llvm, machine = _llvm(), _machine(target)
+        # A context of its own takes the module's constants and types with it.
+        with llvm.create_context() as context, llvm.parse_assembly(module, context) as parsed:
+            parsed.triple, parsed.data_layout = target.triple, str(machine.target_data)
+            parsed.verify()
+            return bytes(machine.emit_object(parsed))
+
+
+@functools.cache
+def _llvm() -> Any:
+    try:
+        import llvmlite.binding as llvm
+    except (ImportError, OSError) as error:
+        raise DeviceError(f"llvmlite cannot be loaded ({error}); install it with pip") from error
+    if llvm.llvm_version_info[0] < _OLDEST_LLVM:
+        raise DeviceError("this llvmlite is too old; install 0.46 or later")
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    return llvm
+
+
+@functools.cache
+def _machine(target: Target) -> Any:
+    return (
+        _llvm()
+        .Target.from_triple(target.triple)
+        .create_target_machine(target.cpu, target.features, opt=1, reloc="pic", codemodel="small")
+    )

@@ -1,0 +1,106 @@
+"""The loads and stores of a tile, and the prefetches of the tiles after it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from tenure.compiler.host.llvm.text import Text
+from tenure.compiler.host.llvm.transposition import Access, Packed, Scattered
+from tenure.compiler.lowering.program import Program
+from tenure.compiler.scalar.graph import Place, Scalar, Store, Stretch
+
+MAX_LANES = 64  # As kMaxLanes in native/compiler/step.h.
+_PREFETCH_BYTES = 2048
+
+
+class Memory:
+    """A tile is `vectors` vectors of systems, and `vector` below says which. `packed` are arguments."""
+
+    def __init__(self, text: Text, program: Program, vectors: int, packed: dict[int, int]) -> None:
+        self._text, self._program, self._vectors, self._sizes = text, program, vectors, packed
+        self.turn = "0"
+        self._packed: dict[tuple[int, int], Access] = {}
+        self._scattered: dict[tuple[int, int, int, bool], Access] = {}
+        self._starts: dict[int, str] = {}
+
+    def start_tile(self) -> None:
+        text = self._text
+        for argument, size in self._sizes.items():
+            stored = self._program.arguments[argument].dtype
+            step = text.lanes * size * stored.itemsize
+            offset = text.value(f"mul i64 %tile, {step * self._vectors}")
+            self._starts[argument] = text.address(self._system(argument, 0), offset)
+            # Four narrow stores for each vector cost more than the shuffles that make one of them.
+            whole = text.target.vector_bytes > 32 or self._program.is_output(argument)
+            for vector in range(self._vectors):
+                start = text.address(self._starts[argument], vector * step)
+                self._packed[argument, vector] = Packed(text, start, stored, size, whole=whole)
+
+    def start_stretch(self, stretch: Stretch) -> None:
+        positions: dict[tuple[int, int, bool], set[int]] = defaultdict(set)
+        for x in stretch.statements:
+            place = x.place if isinstance(x, Store) else x.detail if isinstance(x, Scalar) else None
+            if (
+                place
+                and place.argument is not None
+                and not place.shared
+                and place.argument not in self._sizes
+            ):
+                positions[place.argument, place.advance, isinstance(x, Store)].add(place.offset)
+        for (argument, advance, stores), accessed in positions.items():
+            for vector in range(self._vectors):
+                start, stored = (
+                    partial(self._lane, argument, advance, vector),
+                    self._program.arguments[argument].dtype,
+                )
+                self._scattered[argument, advance, vector, stores] = Scattered(
+                    self._text, start, stored, accessed
+                )
+
+    def load(self, place: Place, vector: int) -> str:
+        text = self._text
+        if place.argument is None:
+            return text.value(f"load {text.floats}, ptr {self._cell(place, vector)}")
+        if not place.shared:
+            return self._access(place.argument, place.advance, vector, stores=False).load(place.offset)
+        stored = self._program.arguments[place.argument].dtype
+        row = text.address(self._system(place.argument, 0), self._at_turn(place.advance * stored.itemsize))
+        element = text.load(text.address(row, place.offset * stored.itemsize), stored, 1)
+        return text.shuffle(element, "poison", [0] * text.lanes, 1)
+
+    def store(self, value: str, place: Place, vector: int) -> None:
+        if place.argument is None:
+            self._text.lines.append(f"store {self._text.floats} {value}, ptr {self._cell(place, vector)}")
+        else:
+            self._access(place.argument, place.advance, vector, stores=True).store(place.offset, value)
+
+    def lines_ahead(self) -> Iterator[tuple[str, int]]:
+        """A pointer and an offset for each cache line of a later tile."""
+        lanes, arguments = self._text.lanes * self._vectors, self._program.arguments
+        spans = {x: lanes * size * arguments[x].dtype.itemsize for x, size in self._sizes.items()}
+        tiles = max(round(_PREFETCH_BYTES / max(spans.values(), default=1)), 1)
+        for argument, span in spans.items():
+            yield from ((self._starts[argument], tiles * span + offset) for offset in range(0, span, 64))
+
+    def _access(self, argument: int, advance: int, vector: int, *, stores: bool) -> Access:
+        return self._packed.get((argument, vector)) or self._scattered[argument, advance, vector, stores]
+
+    def _at_turn(self, step: int) -> int | str:
+        return step and self._text.once(f"mul i64 {self.turn}, {step}")
+
+    def _cell(self, place: Place, vector: int) -> str:
+        text, size = self._text, self._text.target.vector_bytes
+        row = text.address("%cells", self._at_turn(place.advance * self._vectors * size))
+        return text.address(row, (place.offset * self._vectors + (0 if place.shared else vector)) * size)
+
+    def _system(self, argument: int, lane: int) -> str:
+        """Where the lane's system of the first tile starts."""
+        entry = self._text.address("%systems", 8 * (self._program.slot(argument) * MAX_LANES + lane))
+        return self._text.once(f"load ptr, ptr {entry}")
+
+    def _lane(self, argument: int, advance: int, vector: int, lane: int) -> str:
+        text = self._text
+        stride = text.once(f"load i64, ptr {text.address('%strides', 8 * self._program.slot(argument))}")
+        turns = self._at_turn(advance * self._program.arguments[argument].dtype.itemsize)
+        offset = text.once(f"add i64 {text.once(f'mul i64 %tile, {stride}')}, {turns}")
+        return text.address(self._system(argument, vector * text.lanes + lane), offset)

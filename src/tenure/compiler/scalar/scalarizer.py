@@ -1,0 +1,216 @@
+"""Runs a program on symbols, which leaves its scalar graph.
+
+A cell of scratch holds a scalar, and reaches memory only when a kernel or a loop must find it there.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tenure.compiler.lowering.kernels import KERNELS
+from tenure.compiler.lowering.program import Operand, Program, Repeat, Step, Steps, leaves
+from tenure.compiler.scalar import expansions, matrices
+from tenure.compiler.scalar.building import Builder
+from tenure.compiler.scalar.graph import Call, Guard, Matrix, Place, Scalar, ScalarGraph
+from tenure.compiler.scalar.scheduling import schedule
+from tenure.compiler.scalar.sizes import MOST_TERMS, written_size
+
+_LONGEST_TRANSFER = 512  # A load, a store or a copy of more elements stays a call.
+_TRANSFERS = ("load", "broadcast", "store", "copy")
+
+
+def scalarize(program: Program, *, fused: bool) -> ScalarGraph:
+    with np.errstate(all="ignore"):
+        graph = _Scalarizer(program, fused).run()
+    for parts in graph:
+        schedule(parts)
+    return graph
+
+
+class _Scalarizer:
+    def __init__(self, program: Program, fused: bool) -> None:
+        self._program, self._builder = program, Builder(program.dtype, fused=fused)
+        self._literals = program.literals.tolist()
+        self._cells: dict[str, dict[int, Scalar | None]] = defaultdict(dict)  # None: only memory has it.
+        self._unsaved: dict[str, set[int]] = defaultdict(set)
+        self._shared = _blocks(x for step in leaves(program.prologue) for x in step.operands)
+        self._count, self._is_guarded = 0, False
+
+    def run(self) -> ScalarGraph:
+        self._steps(self._program.prologue)
+        for block in _blocks(x for step in leaves(self._program.body) for x in step.operands):
+            self._save(block, literals=False)
+        prologue = self._builder.finish()
+        self._steps(self._program.body)
+        return ScalarGraph(prologue, self._builder.finish())
+
+    def _steps(self, steps: Steps) -> None:
+        for step in steps:
+            if isinstance(step, Repeat):
+                self._loop(step)
+                continue
+            target = step.operands[0].space
+            if isinstance(target, int) and self._program.arguments[target].deferred and not self._is_guarded:
+                self._is_guarded = True
+                self._builder.cut(Guard())
+            if self._is_call(step) or not self._expand(step):
+                self._call(step)
+            self._count += 1
+
+    def _is_call(self, step: Step) -> bool:
+        """Whether the step stays a call, whatever its operands hold."""
+        if step.kernel in _TRANSFERS:
+            source = step.operands[1].space
+            is_half = isinstance(source, int) and self._program.arguments[source].dtype == np.float16
+            is_constant = source == len(self._program.arguments) - 1
+            return is_half or (step.operands[0].layout.size > _LONGEST_TRANSFER and not is_constant)
+        if step.kernel in expansions.ELEMENTWISE or step.kernel in expansions.REDUCTIONS:
+            return step.kernel == "power" and not self._builder.fused
+        shapes = [operand.layout.shape for operand in _split(step)[1]]
+        if KERNELS[step.kernel].overwrites == 1:
+            shapes.reverse()
+        return written_size(step.kernel, shapes) is None
+
+    def _expand(self, step: Step) -> bool:
+        """Write the step out, unless it is a product with too few zeros."""
+        kernel, (targets, sources) = step.kernel, _split(step)
+        inputs = list(map(self._read, sources))
+        self._builder.anchoring = kernel not in expansions.ELEMENTWISE
+        if kernel in _TRANSFERS:
+            results: Iterable[Matrix] = inputs
+        elif function := expansions.ELEMENTWISE.get(kernel):
+            results = [[list(map(function, *rows)) for rows in zip(*inputs, strict=True)]]
+        elif function := expansions.REDUCTIONS.get(kernel):
+            results = [[[function(*row) for row in inputs[0]]]]
+        elif product := expansions.PRODUCTS.get(kernel):
+            if matrices.terms(*inputs[:2]) > MOST_TERMS:
+                return False
+            results = [product(*inputs)]
+        else:
+            results = expansions.FACTORIZATIONS[kernel](*inputs)
+        for target, result in zip(reversed(targets), reversed(list(results)), strict=False):
+            self._write(target, result)
+        return True
+
+    def _call(self, step: Step) -> None:
+        targets, sources = _split(step)
+        for block in _blocks(sources):
+            self._save(block)
+        for target in targets:
+            if isinstance(target.space, str):
+                self._forget(target.space, _positions(target) if not target.advance else ())
+        self._builder.cut(Call(self._count, step.cost))
+
+    def _loop(self, repeat: Repeat) -> None:
+        steps = list(leaves(repeat.steps))
+        if not repeat.turns:
+            self._count += len(steps)
+            return
+        # Blocks that are indexed by the turn, or that a kernel may touch, stay in memory throughout.
+        resident = _blocks(x for step in steps for x in step.operands if x.advance or self._may_call(step))
+        written: dict[str, set[int]] = defaultdict(set)
+        for target in (target for step in steps for target in _split(step)[0]):
+            if isinstance(target.space, str):
+                written[target.space].update(
+                    self._cells[target.space] if target.advance else _positions(target)
+                )
+        for block in resident:
+            self._save(block)
+            self._forget(block, written.get(block, ()))
+        first = {
+            (block, position): self._cell(block, position)
+            for block, positions in written.items()
+            if block not in resident
+            for position in sorted(positions & self._cells[block].keys())
+        }
+        crossing = [block for block in resident if block in written and self._cells[block]]
+
+        with self._builder.loop(repeat.turns) as loop:
+            carries = {cell: self._builder.carry(loop, value) for cell, value in first.items()}
+            for (block, position), carry in carries.items():
+                self._set(block, position, carry.value)
+            self._steps(repeat.steps)
+            for cell, carry in carries.items():
+                carry.following = self._cell(*cell)
+            for block in crossing:
+                self._save(block)
+
+    def _may_call(self, step: Step) -> bool:
+        if step.kernel in expansions.PRODUCTS:
+            return step.operands[0].layout.size * step.operands[1].layout.shape[1] > MOST_TERMS
+        return self._is_call(step)
+
+    def _read(self, operand: Operand) -> Matrix:
+        space, advance = operand.space, operand.advance
+        if isinstance(space, str) and not advance:
+            scalars = [self._cell(space, position) for position in _positions(operand)]
+        else:
+            if isinstance(space, int) and self._program.is_output(space):
+                self._builder.cut()  # The stores that filled it must come first.
+            loads = {position: self._load(space, position, advance) for position in _positions(operand)}
+            scalars = [loads[position] for position in _positions(operand)]
+        width = operand.layout.shape[1]
+        return [scalars[i : i + width] for i in range(0, len(scalars), width)]
+
+    def _load(self, space: int | str, position: int, advance: int) -> Scalar:
+        is_constant = space == len(self._program.arguments) - 1 and not advance
+        if is_constant and (number := self._literals[position]) == number:
+            return self._builder.literal(number)
+        return self._builder.load(self._place(space, position, advance))
+
+    def _write(self, operand: Operand, matrix: Matrix) -> None:
+        for position, value in zip(_positions(operand), (x for row in matrix for x in row), strict=True):
+            if isinstance(operand.space, str) and not operand.advance:
+                self._set(operand.space, position, value)
+            else:
+                self._builder.store(value, self._place(operand.space, position, operand.advance))
+
+    def _cell(self, block: str, position: int) -> Scalar:
+        value = self._cells[block].get(position) or self._builder.load(self._place(block, position))
+        self._cells[block][position] = value
+        return value
+
+    def _set(self, block: str, position: int, value: Scalar) -> None:
+        self._cells[block][position] = value
+        self._unsaved[block].add(position)
+
+    def _save(self, block: str, *, literals: bool = True) -> None:
+        """Bring the block's memory up to date. From then on it is read there, but for its literals."""
+        cells, unsaved = self._cells[block], self._unsaved[block]
+        for position, value in cells.items():
+            is_literal = value is not None and value.operation == "literal"
+            if value is not None and position in unsaved and (literals or not is_literal):
+                self._builder.store(value, self._place(block, position))
+                unsaved.remove(position)
+            if not is_literal:
+                cells[position] = None
+
+    def _forget(self, block: str, positions: Iterable[int]) -> None:
+        for position in positions:
+            self._cells[block][position] = None
+            self._unsaved[block].discard(position)
+
+    def _place(self, space: int | str, position: int, advance: int = 0) -> Place:
+        program = self._program
+        if isinstance(space, int):
+            return Place(space, position, advance, program.arguments[space].shared)
+        start = program.plan.offsets[space] // program.cell_bytes
+        return Place(None, start + position, advance, space in self._shared)
+
+
+def _split(step: Step) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
+    """The operands that a step writes, and those that it reads. One that it overwrites is read first."""
+    kernel = KERNELS.get(step.kernel)
+    results = len(kernel.orders) or 1 if kernel else 1
+    overwritten = step.operands[:1] if kernel and kernel.overwrites is not None else ()
+    return step.operands[:results], (*overwritten, *step.operands[results:])
+
+
+def _blocks(operands: Iterable[Operand]) -> dict[str, None]:
+    return {operand.space: None for operand in operands if isinstance(operand.space, str)}
+
+
+def _positions(operand: Operand) -> Iterator[int]:
+    (rows, columns), (down, across), offset = operand.layout
+    return (offset + i * down + j * across for i in range(rows) for j in range(columns))

@@ -1,0 +1,91 @@
+"""Removes what is dead from a scalar graph, and orders the rest so that few values are alive at once.
+
+Products and factorisations are anchors, and keep the order in which they were written. All else runs just
+before its first use. A store or a check runs as soon as its value is there.
+"""
+
+from collections import defaultdict
+
+from tenure.compiler.scalar.graph import Check, Loop, Part, Scalar, Statement, Store, Stretch, walk
+
+# How many of its first inputs make an operation's result NaN or infinite whenever they are.
+_PROPAGATING = {"fma": 3, "fnma": 3, "add": 2, "subtract": 2, "multiply": 2}
+_PROPAGATING |= dict.fromkeys(("negative", "absolute", "sqrt", "divide"), 1)
+
+
+def schedule(parts: list[Part]) -> None:
+    stretches = [part for part in walk(parts) if isinstance(part, Stretch)]
+    loops = [part for part in walk(parts) if isinstance(part, Loop)]
+    for stretch in stretches:
+        _drop_implied_checks(stretch)
+    live = _live(stretches, loops)
+    for loop in loops:
+        loop.carries = [carry for carry in loop.carries if carry.value in live]
+    for stretch in stretches:
+        stretch.statements = _ordered(
+            [x for x in stretch.statements if not isinstance(x, Scalar) or x in live]
+        )
+
+
+def _drop_implied_checks(stretch: Stretch) -> None:
+    """If a + b c is finite then so are a, b and c, which need no checks of their own."""
+    checked = {x.value for x in stretch.statements if isinstance(x, Check)}
+    implied: set[Scalar] = set()
+    for x in reversed(stretch.statements):
+        if isinstance(x, Scalar) and (x in checked or x in implied):
+            implied.update(x.inputs[: _PROPAGATING.get(x.operation, 0)])
+    kept: list[Statement] = []
+    for x in stretch.statements:
+        if not isinstance(x, Check):
+            kept.append(x)
+        elif x.value not in implied:
+            kept.append(x)
+            implied.add(x.value)
+    stretch.statements = kept
+
+
+def _live(stretches: list[Stretch], loops: list[Loop]) -> set[Scalar]:
+    carries = {carry.value: (carry.first, carry.following) for loop in loops for carry in loop.carries}
+    pending = [x.value for stretch in stretches for x in stretch.statements if not isinstance(x, Scalar)]
+    pending += [loop.proceed for loop in loops if loop.proceed]
+    live: set[Scalar] = set()
+    while pending:
+        if (scalar := pending.pop()) not in live:
+            live.add(scalar)
+            pending += scalar.inputs or carries.get(scalar, ())
+    return live
+
+
+def _ordered(statements: list[Statement]) -> list[Statement]:
+    waiting, order = set(statements), []
+    # Two stores to one place keep their order, since only the last of them is made at all.
+    last = {x.place: x for x in statements if isinstance(x, Store)}
+    effects: dict[Statement, list[Statement]] = defaultdict(list)
+    for x in statements:
+        if isinstance(x, Store) and last[x.place] is not x:
+            last[x.place].after += x.after
+            waiting.remove(x)
+        elif not isinstance(x, Scalar):
+            effects[x.value].append(x)
+
+    def run(root: Statement) -> None:
+        pending = [root]
+        while pending:
+            x = pending[-1]
+            if x not in waiting:
+                pending.pop()
+                continue
+            needs = x.inputs if isinstance(x, Scalar) else [x.value, *getattr(x, "after", ())]
+            if missing := [y for y in needs if y in waiting]:
+                pending += missing
+                continue
+            waiting.remove(x)
+            order.append(pending.pop())
+            pending += effects.get(x, ())
+
+    for x in statements:
+        if not isinstance(x, Scalar) or x.is_anchor:
+            run(x)
+    for x in reversed([x for x in statements if x in waiting]):
+        run(x)
+    return order
