@@ -13,6 +13,12 @@ Batch::Batch(std::vector<std::int64_t> shape, std::vector<std::vector<std::int64
 }
 
 std::int64_t Batch::locate(std::int64_t first, int lanes, char* const* addresses, Frame& frame) const {
+  if (size_ == 1) {  // A bound step on one system would notice the work below.
+    frame.active = 1;
+    for (std::size_t argument = 0; argument < strides_.size(); ++argument)
+      std::fill_n(frame.systems[argument], lanes, addresses[argument]);
+    return lanes == 1 ? 0 : -1;
+  }
   constexpr std::size_t kMaxAxes = 64;  // NumPy's limit.
   const std::size_t last = shape_.size() - 1;
   std::int64_t index[kMaxAxes], rest = first;

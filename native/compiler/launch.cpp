@@ -48,7 +48,9 @@ nb::object Launch::operator()(nb::tuple arrays, nb::list scratch) const {
   for (std::size_t i = 0; i < arrays.size(); ++i) addresses[i + 1] = address_of(arrays[i]);
 
   std::vector<Failure> failures;
-  {
+  if (replay_.is_brief()) {
+    failures = replay_.run(addresses, workspace, workers_, [] { return false; });
+  } else {
     Interruptible released;
     failures = replay_.run(addresses, workspace, workers_, [&released] { return released.interrupted(); });
   }

@@ -13,7 +13,7 @@ class Launch {
   // The array `constants` is the replay's argument 0. See tenure.compiler.lowering.scratch for `new_lease`.
   Launch(Replay replay, nanobind::object constants, nanobind::object new_lease, const Workers& workers);
 
-  // Runs without the GIL, and returns the failures or None.
+  // Runs without the GIL, unless the run is brief, and returns the failures or None.
   nanobind::object operator()(nanobind::tuple arrays, nanobind::list scratch) const;
 
  private:

@@ -35,6 +35,7 @@ inline const Prefetching kPrefetching = []() -> Prefetching {
 class Prefetcher {
  public:
   Prefetcher(std::span<const Stream> streams, std::int64_t steps) : streams_(streams) {
+    if (streams.empty()) return;
     std::int64_t bytes = 0;
     for (const Stream& stream : streams) bytes += stream.tile_bytes;
     const std::int64_t needed = bytes / kPrefetching.bytes / std::max<std::int64_t>(steps, 1) + 1;
@@ -64,7 +65,7 @@ class Prefetcher {
 
  private:
   std::span<const Stream> streams_, waiting_;
-  int per_step_;
+  int per_step_ = 0;
   std::uintptr_t next_ = 0, end_ = 0;
 };
 

@@ -27,6 +27,7 @@ Program::Program(Target target, const std::vector<StepDescription>& steps, std::
   for (const Step& step : steps_) {
     if (step.run) kernel_calls_.push_back(&step);
   }
+  prologue_cost_ = cost_of(this->prologue());
   tile_cost_ = cost_of(body());
 }
 

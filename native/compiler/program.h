@@ -34,6 +34,7 @@ class Program {
   std::size_t inputs() const { return inputs_; }
   int lanes() const { return lanes_; }
   std::size_t scratch_bytes() const { return scratch_bytes_; }
+  double prologue_cost() const { return prologue_cost_; }
   double tile_cost() const { return tile_cost_; }
 
  private:
@@ -42,7 +43,7 @@ class Program {
   std::vector<const Step*> kernel_calls_;
   std::size_t prologue_, scratch_bytes_, inputs_;
   int lanes_;
-  double tile_cost_;
+  double prologue_cost_, tile_cost_;
 };
 
 }  // namespace tenure

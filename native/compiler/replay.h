@@ -34,6 +34,9 @@ class Replay {
   // The bytes that let `threads` threads work. They must be aligned to 64.
   std::size_t workspace_bytes(int threads) const { return (threaded_ ? threads : 1) * share_bytes_; }
 
+  // Whether a run takes less time than another thread would need to make use of the GIL.
+  bool is_brief() const;
+
   // Returns the failures that no `info` took, in no order; only they allocate. The calling thread asks
   // `interrupted` now and then, and all threads give up once it says so.
   std::vector<Failure> run(char* const* addresses, std::span<char> workspace, const Workers& workers,
@@ -43,6 +46,8 @@ class Replay {
   friend class Generated;
   friend class Interpreter;
 
+  int lanes() const { return code_ ? code_->description().lanes : program_->lanes(); }
+
   std::shared_ptr<const Program> program_;
   std::shared_ptr<const MachineCode> code_;
   Batch batch_;
@@ -51,6 +56,7 @@ class Replay {
   // A thread's workspace holds the interpreter's table of addresses and its cells. Generated code adds a
   // table and cells of its own, and a stage.
   std::size_t table_bytes_, interpreter_bytes_, share_bytes_;
+  double tiles_, tile_cost_;
   std::vector<std::int64_t> tile_strides_;
   std::vector<Stream> streams_;
 };

@@ -147,6 +147,11 @@ def norm(*terms: Scalar) -> Scalar:
     return sqrt(total)
 
 
+def hypot(a: Scalar, b: Scalar) -> Scalar:
+    a.builder.check(equal(abs(a), math.inf) | equal(abs(b), math.inf))  # An infinity wins over a NaN.
+    return norm(a, b)
+
+
 def scaled_prod(*factors: Scalar) -> Scalar:
     product = factors[0]
     for factor in factors[1:-1]:

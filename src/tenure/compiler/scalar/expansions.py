@@ -27,9 +27,8 @@ ELEMENTWISE: dict[str, Callable[..., Scalar]] = {
     "equal": lambda a, b: one_where(equal(a, b)),
     "not_equal": lambda a, b: one_where(not_equal(a, b)),
     "where": lambda mask, a, b: select(not_equal(mask, 0), a, b),
-    "hypot": arithmetic.norm,
     **_named(arithmetic, "sign", "sqrt", "floor", "rint", "minimum", "maximum", "copysign", "fmod"),
-    **_named(arithmetic, "singular_where"),
+    **_named(arithmetic, "hypot", "singular_where"),
     **_named(exponential, "exp", "expm1", "tanh", "log", "log1p", "log2", "log10", "cbrt", "power"),
     **_named(trigonometric, "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
 }

@@ -3,6 +3,7 @@
 A cell of scratch holds a scalar, and reaches memory only when a kernel or a loop must find it there.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -14,7 +15,7 @@ from tenure.compiler.scalar import expansions, matrices
 from tenure.compiler.scalar.building import Builder
 from tenure.compiler.scalar.graph import Call, Guard, Matrix, Place, Scalar, ScalarGraph
 from tenure.compiler.scalar.scheduling import schedule
-from tenure.compiler.scalar.sizes import MOST_TERMS, written_size
+from tenure.compiler.scalar.sizes import most_terms, written_size
 
 _LONGEST_TRANSFER = 512  # A load, a store or a copy of more elements stays a call.
 _TRANSFERS = ("load", "broadcast", "store", "copy")
@@ -84,7 +85,7 @@ class _Scalarizer:
         elif function := expansions.REDUCTIONS.get(kernel):
             results = [[[function(*row) for row in inputs[0]]]]
         elif product := expansions.PRODUCTS.get(kernel):
-            if matrices.terms(*inputs[:2]) > MOST_TERMS:
+            if matrices.terms(*inputs[:2]) > most_terms(*_sides(step)):
                 return False
             results = [product(*inputs)]
         else:
@@ -138,7 +139,7 @@ class _Scalarizer:
 
     def _may_call(self, step: Step) -> bool:
         if step.kernel in expansions.PRODUCTS:
-            return step.operands[0].layout.size * step.operands[1].layout.shape[1] > MOST_TERMS
+            return math.prod(_sides(step)) > most_terms(*_sides(step))
         return self._is_call(step)
 
     def _read(self, operand: Operand) -> Matrix:
@@ -205,6 +206,10 @@ def _split(step: Step) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
     results = len(kernel.orders) or 1 if kernel else 1
     overwritten = step.operands[:1] if kernel and kernel.overwrites is not None else ()
     return step.operands[:results], (*overwritten, *step.operands[results:])
+
+
+def _sides(product: Step) -> tuple[int, ...]:
+    return *product.operands[1].layout.shape, product.operands[2].layout.shape[1]
 
 
 def _blocks(operands: Iterable[Operand]) -> dict[str, None]:

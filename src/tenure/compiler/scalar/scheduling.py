@@ -11,6 +11,9 @@ from tenure.compiler.scalar.graph import Check, Loop, Part, Scalar, Statement, S
 # How many of its first inputs make an operation's result NaN or infinite whenever they are.
 _PROPAGATING = {"fma": 3, "fnma": 3, "add": 2, "subtract": 2, "multiply": 2}
 _PROPAGATING |= dict.fromkeys(("negative", "absolute", "sqrt", "divide"), 1)
+# A rough model of a core, in cycles.
+_LATENCIES = {"divide": 12, "sqrt": 16} | dict.fromkeys(("add", "subtract", "multiply", "fma", "fnma"), 4)
+_PER_CYCLE = 3
 
 
 def schedule(parts: list[Part]) -> None:
@@ -89,3 +92,12 @@ def _ordered(statements: list[Statement]) -> list[Statement]:
     for x in reversed([x for x in statements if x in waiting]):
         run(x)
     return order
+
+
+def waiting_ratio(stretch: Stretch) -> float:
+    """How many times longer the stretch's critical path is than the time that a core takes to issue it."""
+    ready: dict[Scalar, int] = {}
+    for x in stretch.statements:
+        if isinstance(x, Scalar):
+            ready[x] = max((ready.get(y, 0) for y in x.inputs), default=0) + _LATENCIES.get(x.operation, 1)
+    return max(ready.values(), default=0) * _PER_CYCLE / max(len(stretch.statements), 1)

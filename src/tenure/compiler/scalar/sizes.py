@@ -9,11 +9,18 @@ from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.ir.operations import OPERATIONS, Kind
 
-# With more multiply-adds than this, a product's kernel is as fast, and costs no time to compile.
-MOST_TERMS = 600
 _LARGEST_SPARSE_PRODUCT = 32**3
+_LARGEST_FACTORIZATION = 1200
 # The functions that take about 25 scalar operations. The other elementwise operations take one or two.
 _ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "arc", "cbrt", "power")
+
+
+def most_terms(m: int, n: int, k: int) -> int:
+    """The most multiply-adds of an m by n by k product that is written out. Above, its kernel is as fast.
+
+    A call costs a store or a load of each element, which a product that uses each a few times cannot repay.
+    """
+    return max(600, 3 * (m * n + n * k + m * k))
 
 
 def written_size(kernel: str, shapes: Sequence[Shape]) -> int | None:
@@ -24,7 +31,7 @@ def written_size(kernel: str, shapes: Sequence[Shape]) -> int | None:
     m, n = (1, *shapes[0])[-2:]
     k = shapes[1][-1] if len(shapes) > 1 else n
     if kernel.startswith("matmul"):
-        return min(m * n * k, MOST_TERMS) if m * n * k <= _LARGEST_SPARSE_PRODUCT else None
+        return min(m * n * k, most_terms(m, n, k)) if m * n * k <= _LARGEST_SPARSE_PRODUCT else None
     if kernel.startswith(("eig", "svd")):
         return 30 * m * n * n if m <= 6 and n <= 3 else None
     size = {
@@ -36,7 +43,7 @@ def written_size(kernel: str, shapes: Sequence[Shape]) -> int | None:
         "qr_complete": 3 * m * max(m, n) * min(m, n),
         "qr_r": 2 * m * n * min(m, n),
     }.get(kernel, n * (n + 1) * k // 2)
-    return size if kernel != "least_squares" and size <= 2 * MOST_TERMS else None
+    return size if kernel != "least_squares" and size <= _LARGEST_FACTORIZATION else None
 
 
 def estimate(graph: Graph) -> tuple[int, bool]:
@@ -53,7 +60,5 @@ def estimate(graph: Graph) -> tuple[int, bool]:
         size += written + sum(view.layout.size for view in (*node.inputs, *node.views()))
         # A product of two inputs has no zeros to fold, and above 4 by 4 it is faster with no transposition.
         is_dense = node.operation == "matmul" and all(view.value.node in graph.inputs for view in node.inputs)
-        gains |= bool(written) and not (
-            is_dense and (written == MOST_TERMS or min(node.results[0].shape) > 4)
-        )
+        gains |= bool(written) and not (is_dense and min(node.results[0].shape) > 4)
     return size, gains or not size

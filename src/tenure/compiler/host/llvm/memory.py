@@ -30,8 +30,8 @@ class Memory:
             step = text.lanes * size * stored.itemsize
             offset = text.value(f"mul i64 %tile, {step * self._vectors}")
             self._starts[argument] = text.address(self._system(argument, 0), offset)
-            # Four narrow stores for each vector cost more than the shuffles that make one of them.
-            whole = text.target.vector_bytes > 32 or self._program.is_output(argument)
+            # Four narrow accesses for each vector cost more than the shuffles that replace them.
+            whole = text.target.vector_bytes > 32
             for vector in range(self._vectors):
                 start = text.address(self._starts[argument], vector * step)
                 self._packed[argument, vector] = Packed(text, start, stored, size, whole=whole)

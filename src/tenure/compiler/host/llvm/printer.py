@@ -51,8 +51,11 @@ def print_module(
         "ret void",
     ]
     width = 8 * target.vector_bytes
-    attributes = f'nounwind "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}"'
-    head = f'define void @run(ptr %passage) {attributes} "probe-stack"="inline-asm" {{'
+    attributes = (
+        f'"min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" "probe-stack"="inline-asm"',
+        'nounwind alignstack(64) "stackrealign"',  # Otherwise spills cross cache lines in half of all runs.
+    )
+    head = f"define void @run(ptr %passage) {' '.join(attributes)} {{"
     return "\n".join([head, "entry:", *text.lines, "}", *text.declarations, ""])
 
 

@@ -1,15 +1,29 @@
 """Decides the shape of a program's tile, and compiles the program for it."""
 
 import json
+from collections.abc import Iterator
 
 from tenure.compiler.host.llvm.assembler import assemble
 from tenure.compiler.host.llvm.linker import link
 from tenure.compiler.host.llvm.printer import print_module
 from tenure.compiler.host.llvm.targets import Target
 from tenure.compiler.lowering.program import Program, leaves
-from tenure.compiler.scalar.graph import Call, Guard, Loop, Scalar, ScalarGraph, Store, Stretch, cost, walk
+from tenure.compiler.scalar.graph import (
+    Call,
+    Guard,
+    Loop,
+    Part,
+    Scalar,
+    ScalarGraph,
+    Store,
+    Stretch,
+    cost,
+    walk,
+)
 from tenure.compiler.scalar.scalarizer import scalarize
+from tenure.compiler.scalar.scheduling import waiting_ratio
 
+_LARGEST_INTERLEAVED = 3000  # Longer code takes long to compile, and leaves the instruction cache.
 _LARGEST_PACKED = 512  # The stage would grow with a larger system, of which only a part may be read.
 
 
@@ -35,10 +49,25 @@ def generate(program: Program, target: Target) -> bytes:
 
 
 def _vectors(graph: ScalarGraph, target: Target) -> int:
-    size = sum(len(part.statements) for part in walk(graph.body) if isinstance(part, Stretch))
-    if any(isinstance(part, Loop) for part in graph.body):
-        return 2 if size < 800 else 1
-    return 2 if size < 300 else 1
+    """Several vectors in a tile hide one another's latency, but compete for registers."""
+    stretches = list(_weighted(graph.body, None, 1))
+    size = sum(len(stretch.statements) for _, stretch, _ in stretches)
+    _, hottest, loop = max(stretches, key=lambda entry: entry[0])
+    ratio = waiting_ratio(hottest)
+    if ratio < 2 or 2 * size > _LARGEST_INTERLEAVED:
+        return 1
+    # A core overlaps one tile with the next by itself, but not one turn of a loop with the next.
+    fits = loop and 4 * len(loop.carries) <= target.registers and 4 * size <= _LARGEST_INTERLEAVED
+    return 4 if fits else 2
+
+
+def _weighted(parts: list[Part], loop: Loop | None, turns: int) -> Iterator[tuple[int, Stretch, Loop | None]]:
+    """Each stretch, with the statements that it runs for a tile, and its innermost loop."""
+    for part in parts:
+        if isinstance(part, Loop):
+            yield from _weighted(part.body, part, turns * part.turns)
+        elif isinstance(part, Stretch):
+            yield turns * len(part.statements), part, loop
 
 
 def _packed(program: Program, graph: ScalarGraph, calls: set[int]) -> dict[int, int]:
