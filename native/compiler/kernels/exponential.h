@@ -199,4 +199,9 @@ TENURE_INLINE V power(V x, V y) {
   return (x == 1) | (y == 0) ? splat<V>(1) : result;
 }
 
+template <class V>
+TENURE_INLINE V exp2(V x) {
+  return power(splat<V>(2), x);
+}
+
 }  // namespace tenure::TENURE_ISA

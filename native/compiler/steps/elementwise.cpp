@@ -122,6 +122,7 @@ const Kernel* elementwise_kernels() {
       MAP(floor),
       MAP(rint),
       MAP(exp),
+      MAP(exp2),
       MAP(expm1),
       MAP(log),
       MAP(log2),

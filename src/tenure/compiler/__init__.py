@@ -1,4 +1,4 @@
-"""Compiles NumPy functions: trace -> graph -> simplify -> place -> lower -> plan -> program."""
+"""Compiles NumPy functions: trace -> graph -> passes -> program -> scalar graph -> machine code."""
 
 import tenure.cpu  # noqa: F401  (the native module would import it too, but hide the cause of an error)
 from tenure.compiler.function import compile

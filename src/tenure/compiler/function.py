@@ -59,7 +59,7 @@ def compile(
 
 
 class Compiled:
-    """A function that is traced once for each set of core shapes, and then replayed in native code."""
+    """A function that is traced once for each set of core shapes, and then runs as native code."""
 
     _is_compiled = True
     __wrapped__: Callable[..., Any]

@@ -6,7 +6,7 @@ import pytest
 # The largest error allowed, in units in the last place.
 UNARY = {"floor": 0, "rint": 0, "exp": 1, "expm1": 2, "log": 1.5, "log1p": 2, "tanh": 3}
 UNARY |= {"sin": 3, "cos": 3, "tan": 4.5, "arcsin": 3.5, "arccos": 3.5, "arctan": 3}
-UNARY |= {"cbrt": 1, "log2": 1.5, "log10": 1.5}
+UNARY |= {"cbrt": 1, "exp2": 1.5, "log2": 1.5, "log10": 1.5}
 BINARY = {"power": 1.5, "arctan2": 3, "hypot": 1.5, "fmod": 0}
 COUNT = 20_000
 

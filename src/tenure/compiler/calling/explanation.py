@@ -30,7 +30,7 @@ class Explanation:
     def __repr__(self) -> str:
         program = self._program
         lanes = program.cell_bytes // program.dtype.itemsize
-        pace = f"{lanes} systems in a tile" if lanes > 1 else "one system at a time"
+        pace = f"{lanes} systems in a vector" if lanes > 1 else "one system at a time"
         lines = [
             f"{self._function}: {program.dtype} on {self.instruction_set}, {pace}, "
             f"{self.scratch_bytes} bytes of scratch",

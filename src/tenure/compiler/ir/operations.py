@@ -109,8 +109,8 @@ OPERATIONS: dict[str, Operation] = {
     # These mean what NumPy's functions of the same names do.
     **_elementwise("n>n", "copy", "absolute", "sign", "floor", "rint"),
     **_elementwise("N>N", "negative"),
-    **_elementwise("f>f", "sqrt", "cbrt", "exp", "expm1", "log", "log2", "log10", "log1p", "tanh"),
-    **_elementwise("f>f", "sin", "cos", "tan", "arcsin", "arccos", "arctan"),
+    **_elementwise("f>f", "sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
+    **_elementwise("f>f", "sin", "cos", "tan", "tanh", "arcsin", "arccos", "arctan"),
     **_elementwise("nn>n", "minimum", "maximum"),
     **_elementwise("NN>N", "add", "subtract", "multiply"),
     **_elementwise("ff>f", "divide", "copysign", "power", "arctan2", "hypot", "fmod"),

@@ -29,7 +29,7 @@ ELEMENTWISE: dict[str, Callable[..., Scalar]] = {
     "where": lambda mask, a, b: select(not_equal(mask, 0), a, b),
     **_named(arithmetic, "sign", "sqrt", "floor", "rint", "minimum", "maximum", "copysign", "fmod"),
     **_named(arithmetic, "hypot", "singular_where"),
-    **_named(exponential, "exp", "expm1", "tanh", "log", "log1p", "log2", "log10", "cbrt", "power"),
+    **_named(exponential, "exp", "exp2", "expm1", "tanh", "log", "log1p", "log2", "log10", "cbrt", "power"),
     **_named(trigonometric, "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
 }
 

@@ -79,6 +79,14 @@ def exp(x: Scalar) -> Scalar:
     return select(vanishes, 0.0, _scaled(_one_plus(first, n * -low), n))
 
 
+def exp2(x: Scalar) -> Scalar:
+    vanishes = x < x.builder.by_format(-151, -1076)
+    x = at_most(select(vanishes, 0.0, x), x.builder.by_format(128, 1024))
+    n = (x + rounding_shift(x)) - rounding_shift(x)
+    r = (x - n) * math.log(2)
+    return select(vanishes, 0.0, _scaled(polynomial(r, (1, 1, *x.builder.by_format(*_EXP))), n))
+
+
 def _one_plus(first: Scalar, correction: Scalar) -> Scalar:
     """exp(first + correction), with little more error than that of its last rounding."""
     leading = 1 + first

@@ -33,7 +33,7 @@ def written_size(kernel: str, shapes: Sequence[Shape]) -> int | None:
     if kernel.startswith("matmul"):
         return min(m * n * k, most_terms(m, n, k)) if m * n * k <= _LARGEST_SPARSE_PRODUCT else None
     if kernel.startswith(("eig", "svd")):
-        return 30 * m * n * n if m <= 6 and n <= 3 else None
+        return 30 * m * n * n if m <= 6 and n <= 4 else None
     size = {
         "gemm": m * n * k,
         "cholesky": n**3 // 6 + 2 * n * n,
@@ -58,7 +58,7 @@ def estimate(graph: Graph) -> tuple[int, bool]:
             continue
         written = written_size(node.operation, shapes) or 0
         size += written + sum(view.layout.size for view in (*node.inputs, *node.views()))
-        # A product of two inputs has no zeros to fold, and above 4 by 4 it is faster with no transposition.
+        # A product of two inputs has no zeros to fold, and from 8 by 8 it is faster with no transposition.
         is_dense = node.operation == "matmul" and all(view.value.node in graph.inputs for view in node.inputs)
-        gains |= bool(written) and not (is_dense and min(node.results[0].shape) > 4)
+        gains |= bool(written) and not (is_dense and min(node.results[0].shape) >= 8)
     return size, gains or not size

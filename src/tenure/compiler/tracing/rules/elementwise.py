@@ -241,7 +241,7 @@ def _on_scalars(function: Any) -> Rule:
 
 
 _FLOATS = ("divide", "sqrt", "cbrt", "rint", "copysign", "hypot")
-_EXPONENTIALS = ("exp", "expm1", "log", "log2", "log10", "log1p", "tanh")
+_EXPONENTIALS = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "tanh")
 _ANGLES = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2")
 _KEEPING_TYPE = {
     "add": "maximum",
@@ -289,7 +289,6 @@ _COMPOSED: dict[str, Rule] = {
     "isposinf": lambda x: x == np.inf,
     "isneginf": lambda x: x == -np.inf,
     "signbit": lambda x: np.copysign(1.0, x) < 0,
-    "exp2": lambda x: apply("power", 2.0, x),
     **dict.fromkeys(("radians", "deg2rad"), lambda x: x * (np.pi / 180)),
     **dict.fromkeys(("degrees", "rad2deg"), lambda x: x * (180 / np.pi)),
     **dict.fromkeys(("real", "ndarray.real", "ndarray.conj", "ndarray.conjugate"), lambda x: x),
