@@ -27,8 +27,7 @@ def compiled(monkeypatch, tmp_path):
 
 def test_a_second_process_does_not_compile(python, tmp_path):
     script = """
-        from tenure.compiler.caches import disk
-from tenure.cuda import cubins, nvrtc
+        from tenure.cuda import cubins, nvrtc
         {}
         print(cubins.cubin('extern "C" __global__ void nothing() {{}}', "sm_90").hex())
     """

@@ -12,7 +12,7 @@ import numpy as np
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.lowering.backend import Batch, Engine, Failures, Launch
+from tenure.compiler.lowering.backend import Batch, Failures, Launch
 from tenure.compiler.lowering.emitter import lower
 from tenure.compiler.lowering.program import Argument, Program, leaves
 from tenure.compiler.lowering.scratch import Scratch
@@ -32,9 +32,7 @@ _THREADS_PER_MULTIPROCESSOR = 1024
 _ARENA_BYTES = 256 << 20
 
 
-def compile_graph(
-    graph: Graph, arguments: tuple[Argument, ...], device: CudaDevice, engine: Engine
-) -> CudaCode:
+def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: CudaDevice) -> CudaCode:
     return CudaCode(lower(graph, arguments, tiled=True, cell_bytes=graph.dtype.itemsize), device)
 
 

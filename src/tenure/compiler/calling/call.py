@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.calling.operands import Operands, describe
 from tenure.compiler.calling.overlap import Strided, overlap, overlap_only_within_systems, overlaps_itself
+from tenure.compiler.host import engines
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout, Shape, coalesce
 from tenure.compiler.ir.operations import Failure
-from tenure.compiler.lowering.backend import Batch, Code, Engine, Failures, Launch, compile_graph
+from tenure.compiler.lowering.backend import Batch, Code, Engine, Failures, Launch
 from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.compiler.passes import optimize
@@ -22,6 +24,8 @@ from tenure.errors import InputError, LinAlgError
 from tenure.memory import Device, empty
 
 _INFO = np.dtype(np.int32)
+# Each has a `compile_graph`, and is imported when its kind of device is first used.
+_ACCELERATORS = {"cuda": "tenure.cuda.programs"}
 _REASONS = {
     Failure.SINGULAR: "a matrix is singular",
     Failure.INDEFINITE: "a matrix is not positive definite",
@@ -132,9 +136,16 @@ def prepare(
     )
     key = (operands.accelerator, arguments)
     if (code := traced.codes.get(key)) is None:
-        code = traced.codes.put(key, compile_graph(graph, arguments, operands.accelerator, traced.engine))
+        code = traced.codes.put(key, _compile(graph, arguments, operands.accelerator, traced.engine))
     launch = code.over(Batch(steps[0].shape or (1,), tuple(step.strides or (0,) for step in steps), has_info))
     return Call(function, traced.trace, code, launch, batch, results, tuple(sorted(entangled)))
+
+
+def _compile(graph: Graph, arguments: tuple[Argument, ...], device: Device | None, engine: Engine) -> Code:
+    if device is None:
+        return engines.compile_graph(graph, arguments, engine)
+    code: Code = import_module(_ACCELERATORS[device.kind]).compile_graph(graph, arguments, device)
+    return code
 
 
 def _check_written(what: str, array: Strided, shape: Shape, dtype: np.dtype[Any]) -> None:

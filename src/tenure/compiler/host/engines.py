@@ -21,7 +21,7 @@ _MOST_FOR_AUTO = 8_000
 _MOST_IF_ASKED = 100_000
 
 
-def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: None, engine: Engine) -> Code:
+def compile_graph(graph: Graph, arguments: tuple[Argument, ...], engine: Engine) -> Code:
     shared = [argument.shared for argument in arguments[: len(graph.inputs)]]
     if not crossover.is_large(graph):
         return _in_tiles(graph, arguments, engine)

@@ -125,7 +125,7 @@ def assemble(shape: Shape, pieces: Sequence[tuple[Layout, View]]) -> View:
 def within(array: View, wanted: Layout, numbering: Layout | None = None) -> View:
     """The elements of `array` that `wanted` picks. They are numbered in row-major order, as a rule."""
     rows = numbering or array.type.layout
-    layout = relocate(wanted, rows, array.layout)
+    layout = wanted if array.layout is rows else relocate(wanted, rows, array.layout)
     if layout is None:
         return View(assemble(rows.shape, [(rows, array)]).value, wanted)
     return View(array.value, layout)

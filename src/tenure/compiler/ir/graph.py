@@ -43,8 +43,10 @@ class Source(NamedTuple):
     instruction: int  # Tells apart the operations of one line.
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
+@dataclass(eq=False, slots=True, repr=False)
 class Node:
+    """It is never changed. It is not frozen only because that would slow every pass."""
+
     operation: str
     inputs: tuple[View, ...]
     results: tuple[Type, ...]
@@ -57,7 +59,7 @@ class Node:
 
     def views(self) -> tuple[View, ...]:
         """Each result, whole."""
-        return tuple(View(Value(self, index), type.layout) for index, type in enumerate(self.results))
+        return tuple([View(Value(self, index), type.layout) for index, type in enumerate(self.results)])
 
     def __repr__(self) -> str:
         return f"<{self.operation} node>"

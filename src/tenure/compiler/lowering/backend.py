@@ -1,14 +1,11 @@
 """What a device must provide in order to run graphs."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol
 
-from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Shape
-from tenure.compiler.lowering.program import Argument, Program
+from tenure.compiler.lowering.program import Program
 from tenure.compiler.lowering.scratch import Scratch
-from tenure.memory import Device
 
 Engine = Literal["auto", "generated", "interpreted"]
 
@@ -55,16 +52,3 @@ class Code(Protocol):
         """Why that engine runs it."""
 
     def over(self, batch: Batch) -> Launch: ...
-
-
-# Each has a `compile_graph` like the one below, and is imported when its kind of device is first used.
-_MODULES = {"cpu": "tenure.compiler.host.engines", "cuda": "tenure.cuda.programs"}
-
-
-def compile_graph(
-    graph: Graph, arguments: tuple[Argument, ...], device: Device | None, engine: Engine
-) -> Code:
-    """`device` is None for the host, which alone has a choice of engines."""
-    module = import_module(_MODULES[device.kind if device else "cpu"])
-    code: Code = module.compile_graph(graph, arguments, device, engine)
-    return code

@@ -21,7 +21,7 @@ def replace_exact_divisions(graph: Graph) -> Graph:
         factor = View(building.constant(1 / divisor.detail).value, inputs[1].layout)
         return building.apply("multiply", inputs[0], factor)
 
-    return rewrite(graph, rule)
+    return rewrite(graph, rule) if any(node.operation == "divide" for node in graph.walk()) else graph
 
 
 def merge_repeats(graph: Graph) -> Graph:
