@@ -109,6 +109,12 @@ def inv(a: Traced) -> Any:
     return solve(a, asarray(np.eye(len(a))))
 
 
+def inverse_or_nan(a: Traced) -> Any:
+    """A singular matrix gives NaN, which is no failure."""
+    lu, pivots = _run("lu", a)
+    return lu_solve(where((lu.diagonal() == 0).any(), np.nan, lu), pivots, asarray(np.eye(len(a))))
+
+
 def _signed_pivots(a: Traced) -> Any:
     """Numbers whose product is the determinant."""
     lu, pivots = _run("lu", a)
@@ -184,6 +190,7 @@ def lstsq(a: Traced, b: Traced, rcond: Any = None) -> tuple[Any, Traced, Traced]
     cutoff = asarray(_default_rtol(a) if rcond is None else rcond)
     if cutoff.ndim:
         raise ValueError(f"rcond has shape {cutoff.shape}, but must be one number")
+    cutoff = asarray(np.where(cutoff < 0, np.finfo(current().dtype).eps, cutoff))  # As LAPACK reads it.
     if a.size and b.size:
         x, s = _least_squares(a, b, cutoff)
     else:

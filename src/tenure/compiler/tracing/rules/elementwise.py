@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def _divmod(a: Any, b: Any) -> tuple[Traced, Traced]:
     wraps = (rest != 0) & ((rest < 0) != (b < 0))
     quotient, rest = np.rint((a - rest) / b) - wraps, np.copysign(where(wraps, rest + b, rest), b)
     if dtype.kind == "f":
-        return where(b == 0, a / b, quotient), rest
+        return where(b == 0, a / b, np.copysign(quotient, a / b)), rest
     return copy(where(b == 0, 0, quotient), dtype), copy(where(b == 0, 0, rest), dtype)
 
 
@@ -152,7 +153,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 @rule(".round", ".around", ".ndarray.round")
 def _round(a: Traced, decimals: int = 0) -> Any:
-    scale = 10.0 ** abs(decimals)
+    scale = 10.0 ** abs(operator.index(decimals))
     return cast(np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale, a.dtype)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -77,8 +78,6 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, Any, Traced, Traced]:
     a, b = matrix(a), cast(b, float)
     if a.ndim != 2 or b.ndim > 2:
         raise ValueError(f"it takes one system, not shapes {a.shape} and {b.shape}")
-    if isinstance(rcond, int | float) and rcond < 0:
-        rcond = np.finfo(a.dtype).eps
     x, rank, s = solving(matrices.lstsq, a, b, square=False, rcond=rcond)
     residuals = np.atleast_1d(((b - a @ x) ** 2).sum(0)) if a.shape[0] > a.shape[1] else asarray(np.empty(0))
     return x, residuals, rank, s
@@ -99,14 +98,16 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
 @rule(".linalg.cond")
 def _cond(x: Any, p: Any = None) -> Any:
     if p not in (None, 2, -2):
-        return norms.matrix_norm(x, ord=p) * norms.matrix_norm(each(matrices.inv, x, square=True), ord=p)
+        inverse = each(matrices.inverse_or_nan, x, square=True)
+        product = norms.matrix_norm(x, ord=p) * norms.matrix_norm(inverse, ord=p)
+        return where(np.isnan(product) & ~np.isnan(x).any((-2, -1)), np.inf, product)
     s = each(matrices.svdvals, x)
     return where(s[..., 0] == 0, np.inf, s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1])
 
 
 @rule(".linalg.matrix_power")
 def _matrix_power(a: Any, n: int) -> Any:
-    a = matrix(a, square=True)
+    a, n = matrix(a, square=True), operator.index(n)
     if n <= 0:
         return (
             _matrix_power(np.linalg.inv(a), -n)

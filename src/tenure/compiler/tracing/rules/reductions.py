@@ -109,15 +109,17 @@ def _var(a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdi
 
 
 @rule(".average")
-def _average(a: Any, axis: int | None = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     a = asarray(a)
     if weights is None:
         return a.mean(axis, keepdims=keepdims)
     weights = asarray(weights)
     if weights.shape != a.shape:
-        if axis is None or weights.shape != (a.shape[axis],):
+        axes = _axes(a, axis)
+        if axis is None or weights.shape != tuple(a.shape[i] for i in axes):
             raise ValueError(f"weights of shape {weights.shape} do not lie along axis {axis} of {a.shape}")
-        weights = weights.reshape([n if i == axis % a.ndim else 1 for i, n in enumerate(a.shape)])
+        weights = weights.transpose(np.argsort(axes).tolist())
+        weights = weights.reshape([n if i in axes else 1 for i, n in enumerate(a.shape)])
     return (a * weights).sum(axis, keepdims=keepdims) / weights.sum(axis, keepdims=keepdims)
 
 
@@ -150,6 +152,8 @@ def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any =
 
 def _skipping_nan(extreme: Any, neutral: float) -> Rule:
     def trace(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        if asarray(a).dtype.kind != "f":
+            return extreme(a, axis, keepdims=keepdims)
         missing = np.isnan(a)
         result = extreme(where(missing, neutral, a), axis, keepdims=keepdims)
         return where(missing.all(axis, keepdims=keepdims), np.nan, result)

@@ -104,8 +104,11 @@ def _softmax(x: Any, axis: Any = None) -> Any:
 def _logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     a = asarray(a)
     largest = a.max(axis, keepdims=True)
-    shift = where(np.isfinite(largest), largest, 0.0)
-    total = np.log(np.exp(a - shift).sum(axis, keepdims=True)) + shift
+    # The largest terms are counted and not summed, so that log1p keeps what the others add to them.
+    is_largest = a == largest
+    count = is_largest.sum(axis, keepdims=True)
+    others = where(is_largest, 0.0, np.exp(a - largest)).sum(axis, keepdims=True)
+    total = np.log1p(others / count) + np.log(count) + largest
     return total if keepdims else total.squeeze(axis)[()]
 
 
