@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 import sys
 from collections.abc import Callable, Hashable, Mapping
 from types import FunctionType
-from typing import Any, get_args
+from typing import Any, Concatenate, Generic, ParamSpec, get_args, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,9 +16,11 @@ from numpy.typing import DTypeLike
 from tenure.compiler import tracing
 from tenure.compiler._native import shortcut_key, take_shortcut
 from tenure.compiler.caches.memory import Cache
+from tenure.compiler.calling import comparison, face, subclasses
 from tenure.compiler.calling.bound import BoundStep
 from tenure.compiler.calling.call import Call, Traced, prepare
 from tenure.compiler.calling.explanation import Explanation
+from tenure.compiler.calling.history import History
 from tenure.compiler.calling.inlining import inline
 from tenure.compiler.calling.operands import Operands, check_dtypes, float_type, gather
 from tenure.compiler.calling.parameters import Parameters
@@ -26,6 +29,7 @@ from tenure.compiler.calling.signature import Axes, parse
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.lowering.backend import Engine
 from tenure.compiler.lowering.scratch import Scratch
+from tenure.compiler.tracing.capture.captures import is_ours
 from tenure.compiler.tracing.session import refuse
 from tenure.errors import InputError
 from tenure.memory import Tensor
@@ -33,10 +37,13 @@ from tenure.memory import Tensor
 # How many traces of one shape are kept, for captured values that change back or belong to several objects.
 _VARIANTS = 32
 
+_P = ParamSpec("_P")
+_Q = ParamSpec("_Q")
+
 
 def compile(
     signature: str, *, dtype: DTypeLike | None = None, engine: Engine = "auto"
-) -> Callable[[Callable[..., Any]], Compiled]:
+) -> Callable[[Callable[_P, Any]], Compiled[_P]]:
     """Make a NumPy function that is written for one system run on whole batches, without allocating.
 
     Args:
@@ -58,7 +65,7 @@ def compile(
     return lambda function: Compiled(function, cores, chosen, engine)
 
 
-class Compiled:
+class Compiled(Generic[_P]):
     """A function that is traced once for each set of core shapes, and then runs as native code."""
 
     _is_compiled = True
@@ -75,14 +82,25 @@ class Compiled:
         self._parameters = Parameters(function, cores)
         functools.update_wrapper(self, function, updated=())
         self._signature = self._parameters.signature
+        self.__doc__ = face.documentation(self.__doc__, self._signature)
         self._names = tuple(f"argument '{name}'" for name in self._signature.names)
         self._dtype, self._engine = dtype, engine
         self._receiver: tuple[Any, ...] = ()
         self._traces: Cache[Hashable, tuple[Traced, ...]] = Cache(64)
         self._calls: Cache[Hashable, tuple[Call, ...]] = Cache(128)
         self._shortcuts: Cache[bytes, tuple[Shortcut, ...]] = Cache(128)
+        self._history = History(self._signature.function, engine)
         self._scratch: Scratch = []
 
+    # A type checker cannot add keywords to the function's own, nor turn its annotations into batches.
+    @overload
+    def __call__(self, /, *args: _P.args, **keywords: _P.kwargs) -> Any: ...
+    @overload
+    def __call__(self, /, *args: Any) -> Any: ...
+    @overload
+    def __call__(self, /, *args: Any, out: Any, info: Any = None, **keywords: Any) -> Any: ...
+    @overload
+    def __call__(self, /, *args: Any, info: Any, **keywords: Any) -> Any: ...
     def __call__(self, /, *args: Any, out: Any = None, info: Any = None, **keywords: Any) -> Any:
         """Run the function on every system.
 
@@ -141,6 +159,18 @@ class Compiled:
         args, static = self._parameters.match(args, keywords)
         return Explanation(self._signature, self._resolve(args, out, info, static)[0].code)
 
+    def check(self, /, *args: Any, samples: int = 8, **keywords: Any) -> None:
+        """Run the plain function on some systems of this call, and raise TraceError where the two differ."""
+        args, static = self._parameters.match(args, keywords)
+        comparison.check_samples(self._signature.function, samples)
+        call, operands, _ = self._resolve(args, None, None, static)
+        comparison.check(
+            functools.partial(self, *args, **static), self._plain(static), call, operands, samples
+        )
+
+    def _plain(self, static: Mapping[str, Any]) -> functools.partial[Any]:
+        return functools.partial(self.__wrapped__, *self._receiver, **static)
+
     def _resolve(
         self, args: tuple[Any, ...], out: Any, info: Any, static: Mapping[str, Any]
     ) -> tuple[Call, Operands, tuple[Any, ...]]:
@@ -170,6 +200,8 @@ class Compiled:
                 )
             call = prepare(function, names, traced, batch, operands, out is not None)
             self._calls.put(key, (call, *known[: _VARIANTS - 1]))
+        if operands.subclassed and not is_ours(self.__wrapped__):
+            subclasses.check(self._plain(static), call, operands, args, self._names)
         return call, operands, given
 
     def _trace(self, operands: Operands, static: Mapping[str, Any]) -> tuple[Traced, Shape]:
@@ -183,16 +215,25 @@ class Compiled:
         known = self._traces.get(key, ())
         traced = next((traced for traced in known if not traced.trace.is_stale(self._receiver)), None)
         if traced is None:
-            traced = Traced(
-                tracing.trace(self.__wrapped__, shapes, masks, dtype, static, self._receiver), self._engine
-            )
+            trace = tracing.trace(self.__wrapped__, shapes, masks, dtype, static, self._receiver)
+            traced = self._history.add(trace)
             self._traces.put(key, (traced, *known[: _VARIANTS - 1]))
         return traced, batch
 
-    def __get__(self, instance: object, owner: type | None = None) -> Compiled:
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return face.signature(self.__wrapped__, is_bound=bool(self._receiver))
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Compiled[_P]: ...
+    @overload
+    def __get__(
+        self: Compiled[Concatenate[Any, _Q]], instance: object, owner: Any = None
+    ) -> Compiled[_Q]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Compiled[...]:
         if instance is None or self._receiver or not self._parameters.is_method:
             return self
-        method = object.__new__(Compiled)  # It shares the caches.
+        method: Compiled[...] = object.__new__(Compiled)  # It shares the caches.
         method.__dict__ = {**self.__dict__, "_receiver": (instance,), "_unbound": self}
         return method
 

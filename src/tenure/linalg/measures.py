@@ -78,7 +78,7 @@ def vector_norm(
 
 
 @functools.lru_cache(maxsize=64)
-def _vector_norm(rank: int, axis: int | tuple[int, ...] | None, keepdims: bool, ord: float) -> Compiled:
+def _vector_norm(rank: int, axis: int | tuple[int, ...] | None, keepdims: bool, ord: float) -> Compiled[...]:
     """The core reaches as far left as the first axis that is reduced."""
     axes = tuple(i - rank for i in (range(rank) if axis is None else normalize_axis_tuple(axis, rank)))
     signature = f"({','.join(f'n{i}' for i in range(-min(axes, default=0)))})"

@@ -17,7 +17,7 @@ from tenure.errors import InputError
 @functools.lru_cache(maxsize=256)
 def program(
     name: str, definition: Callable[..., Any], signature: str, dtype: Any = None, /, **static: Any
-) -> Compiled:
+) -> Compiled[...]:
     """The definition, compiled under its public name. Options are bound now, so calls pass only arrays."""
     function: Any = functools.partial(definition, **static)
     function.__name__, function.__qualname__, function.__module__ = name, name, __package__

@@ -1,5 +1,7 @@
 """Compares a compiled function with itself, run by plain NumPy on one system at a time."""
 
+import types
+
 import numpy as np
 
 import tenure as tn
@@ -9,6 +11,13 @@ SYSTEMS = 3
 
 def compiled(function, *shapes):
     return tn.compile(",".join(f"({','.join(map(str, shape))})" for shape in shapes))(function)
+
+
+def module(name, source, **names):
+    made = types.ModuleType(name)
+    vars(made).update(np=np, tn=tn, **names)
+    exec(source, vars(made))
+    return made
 
 
 def draw(*shapes, dtype=np.float64, seed=0):

@@ -2,11 +2,15 @@
 
 import argparse
 import collections
+import contextvars
+import copy
 import dataclasses
 import enum
 import functools
 import math
+import queue
 import sys
+import threading
 import types
 import weakref
 from typing import NamedTuple
@@ -16,14 +20,9 @@ import pytest
 
 import tenure as tn
 from tenure.compiler.tracing import trace
-from tests.compiler.tracing.oracle import assert_agrees, check, compiled, draw
+from tests.compiler.tracing.oracle import assert_agrees, check, compiled, draw, module
 
-
-def module(name, source, **names):
-    made = types.ModuleType(name)
-    vars(made).update(np=np, tn=tn, **names)
-    exec(source, vars(made))
-    return made
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 def traced(function, *receiver):
@@ -70,6 +69,7 @@ class Plain:
 NAMES = {
     **{kind.__name__: kind for kind in (Mode, Pair, Rotor, Settings, Plain)},
     **{library.__name__: library for library in (argparse, collections, functools, types, dataclasses)},
+    **{library.__name__: library for library in (contextvars, copy, queue, threading, weakref)},
     "module": module,
 }
 
@@ -138,6 +138,35 @@ NAMES = {
         ("g = module('m', 'a = 1')", "x * g.a", "g.a = 3"),
         ("h = 2\ng = tn.compile('(n)')(lambda x: x * h)", "g(x)", "h = 3"),
         ("h = 2\ng = tn.compile('()')(lambda s: s * h)", "x * g(1.0)", "h = 3"),
+        ("", "abs(x)", "abs = lambda x: 3 * x"),
+        ("class K(Plain): pass\ng = K()", "g(x)", "K.__call__ = lambda self, x: 3 * x"),
+        ("class K(Plain): pass\ng = K()", "x * g.double", "K.double = 3.0"),
+        ("def g(): return getattr(g, 'k', 1)", "x * g()", "g.k = 3"),
+        ("g = functools.cache(lambda: Plain()); g().gain = 4", "x * g().gain", "g().gain = 5"),
+        ("g = functools.cache(lambda n, k: np.eye(n))", "g(2, k=1) @ x", "g(2, k=1).fill(5)"),
+        ("h = 2; g = functools.cache(lambda: h)", "x * g()", "h = 3; g.cache_clear()"),
+        ("class K:\n @functools.cache\n def m(self): return [1]\ng = K()", "x * g.m()", "g.m()[0] = 3"),
+        ("g = functools.singledispatch(lambda x: x)", "g(x)", "g.register(np.ndarray, lambda x: -x)"),
+        ("class K: a = 1", "x * K().a", "K.a = 3"),
+        ("class K: pass", "x * getattr(K(), 'a', 1)", "K.a = 3"),
+        ("class K(Plain): pass", "x * K().gain", "K.gain = 3"),
+        ("class K(Pair): a = 1\ng = K(1, 2)", "x * g.a", "K.a = 3"),
+        ("h = np.ones(2); K = collections.namedtuple('K', 'a', defaults=[h])", "x * K().a", "h[0] = 3"),
+        ("class K: a = 1\nclass L(K): a = 2", "x * K.__subclasses__()[0].a", "L.a = 3"),
+        ("g = Settings()", "x * (g == Settings())", "g.gain = 3.0"),
+        ("g = Plain(a=[1])", "x * copy.copy(g).a * copy.deepcopy(g).a", "g.a[0] = 3"),
+        ("g = Settings()", "x * len(repr(g) + f'{g}')", "g.gain = 3.25"),
+        ("h = {'a': 1}; g = h.values()", "x * sum(g)", "h['a'] = 3"),
+        ("g = threading.local(); g.a = 1", "x * g.a", "g.a = 3"),
+        ("g = contextvars.ContextVar('g', default=1)", "x * g.get()", "g.set(3)"),
+        ("g = contextvars.ContextVar('g')", "x * g.get(1)", "g.set(3)"),
+        ("h = Plain(); g = weakref.ref(h)", "g()(x)", "h.gain = 3"),
+        ("h = Plain(); g = weakref.proxy(h)", "g(x)", "h.gain = 3"),
+        ("h = Plain(gain=1); g = weakref.WeakValueDictionary(a=h)", "x * g['a'].gain", "h.gain = 3"),
+        ("g = queue.Queue()", "x * g.qsize()", "g.put(1)"),
+        ("class K(float): pass\ng = K(1); g.a = 1", "x * g.a", "g.a = 3"),
+        ("h = [2]\nclass K:\n def __array__(s, *a, **k): return np.array(h)", "x * K()", "h[0] = 3"),
+        ("class K:\n def __array__(s, *a, **k): return h\ng, h = K(), np.ones(2)", "x * g", "h[0] = 3"),
         ("g = np.poly1d([1.0, 2.0])", "x * g(2.0)", "g.coeffs[0] = 3"),
     ],
 )
@@ -296,6 +325,19 @@ def test_recursive_and_cached_helpers():
     check(lambda x: identity(2) @ power(x, 3), (2,))
 
 
+def test_a_cached_array_may_be_filled_in():
+    @functools.cache
+    def template():
+        return np.eye(2)
+
+    def function(x):
+        F = template()
+        F[0, 1] = x[0]
+        return F @ x
+
+    check(function, (2,))
+
+
 def test_static_arguments_are_captured_too():
     model = Plain()
     fast = tn.compile("(n)")(lambda x, *, f: f(x))
@@ -311,35 +353,25 @@ def test_static_arguments_are_captured_too():
         ("n = []", "n.append(1)", "len(n)"),
         ("n = 0", "global n; n += 1", "n"),
         ("n = [0]", "n[0] += 1", "n[0]"),
-        ("n = {'a': 0}", "n['a'] += 1", "n['a']"),
         ("n = collections.Counter()", "n['a'] += 1", "n['a']"),
         ("n = Plain(a=0)", "n.a += 1", "n.a"),
+        ("class n: a = 0", "n.a += 1", "n.a"),
+        ("def n(): pass\nn.a = 0", "n.a += 1", "n.a"),
+        ("n = iter(range(1, 9))", "pass", "next(n)"),
     ],
 )
-def test_a_counter_counts_traces_unless_the_result_reads_it(setup, count, total):
-    user = module(
-        "user", f"{setup}\ndef f(x):\n {count}\n return x\ndef g(x): return f(x) * {total}", **NAMES
-    )
-    fast = tn.compile("(n)")(user.f)
+def test_a_value_that_the_function_changes_is_read_afresh(setup, count, total):
+    user = module("user", f"{setup}\ndef f(x):\n {count}\n return x * {total}", **NAMES)
+    fast = tn.compile("()")(user.f)
+    assert [fast(1.0) for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_list_that_is_only_appended_to_counts_traces():
+    traces = []
+    fast = tn.compile("(n)")(lambda x: traces.append(1) or x)
     for shape in [(3, 2), (5, 2), (3, 4), (7, 2)]:
         fast(np.ones(shape))
-    assert eval(total, vars(user)) == 2
-    fast = tn.compile("()")(user.g)
-    assert [fast(1.0) for _ in range(3)] == [3, 4, 5]
-
-
-def test_a_counter_in_a_closure():
-    traces = 0
-
-    @tn.compile("(n)")
-    def fast(x):
-        nonlocal traces
-        traces += 1
-        return x
-
-    for size in (2, 3, 4):
-        fast(np.ones((size, 2)))
-    assert traces == 1
+    assert len(traces) == 2
 
 
 def test_constants_may_be_stored_on_self():

@@ -55,6 +55,7 @@ class Call:
     batch: Shape
     results: tuple[tuple[Shape, np.dtype[Any]], ...]
     entangled: tuple[int, ...]  # Inputs that an output would overwrite before they were read.
+    accepted: set[object] = field(default_factory=set)  # Classes of inputs that mean what arrays do here.
 
     def run(
         self, arrays: tuple[Any, ...], out: Any, device: Device | None, scratch: Scratch, stream: object

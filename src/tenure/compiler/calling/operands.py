@@ -8,6 +8,7 @@ import numpy as np
 
 from tenure.compiler import _native
 from tenure.compiler.calling.overlap import Strided, extent
+from tenure.compiler.tracing.subclasses import class_with_units, has_own_operators
 from tenure.errors import DeviceError, InputError
 from tenure.memory import Device, Tensor, asarray
 from tenure.memory.dtypes import has_mask
@@ -19,6 +20,7 @@ class Operands(NamedTuple):
     device: Device | None = None  # Where results go as Tensors. None makes them NumPy arrays.
     weak: tuple[int, ...] = ()  # The inputs that were Python numbers, and so have no say in the float type.
     copied: tuple[int, ...] = ()  # The inputs whose memory could not be used as it is.
+    subclassed: tuple[int, ...] = ()  # The inputs whose class gives operators a meaning of its own.
 
     @property
     def accelerator(self) -> Device | None:
@@ -28,6 +30,7 @@ class Operands(NamedTuple):
 def gather(function: str, names: Sequence[str], objects: Sequence[Any], inputs: int) -> Operands:
     """The first `inputs` of the objects are read, and the rest are written. `names` are for messages."""
     arrays, weak = list(objects), []
+    subclassed: tuple[int, ...] = ()
     device, owner = None, ""
     for index, obj in enumerate(objects):
         if (kind := type(obj)) is np.ndarray:
@@ -37,6 +40,8 @@ def gather(function: str, names: Sequence[str], objects: Sequence[Any], inputs: 
             weak.append(index)
             continue
         array = obj if kind is Tensor else _as_array(f"{function}: {names[index]}", obj, index < inputs)
+        if kind is not Tensor and index < inputs and has_own_operators(obj):
+            subclassed += (index,)
         if isinstance(array, Tensor):
             here = array.device
             if array is obj or here.kind != "cpu":
@@ -71,7 +76,7 @@ def gather(function: str, names: Sequence[str], objects: Sequence[Any], inputs: 
                 )
             arrays[index] = arrays[index].astype(arrays[index].dtype.newbyteorder("="))
         key = _host_key(arrays, weak, inputs)
-    return Operands(tuple(arrays), key, device, tuple(weak), copied)
+    return Operands(tuple(arrays), key, device, tuple(weak), copied, subclassed)
 
 
 def _host_key(arrays: Sequence[Any], weak: Sequence[int], inputs: int) -> bytes | None:
@@ -113,6 +118,8 @@ def _as_array(what: str, obj: Any, is_input: bool) -> Any:
         return obj
     if has_mask(obj):
         raise InputError(f"{what} is a masked array, whose mask would be lost; pass .filled(np.nan)")
+    if is_input and (kind := class_with_units(obj)):
+        raise InputError(f"{what} is a {kind.__name__}, whose units would be lost; pass plain numbers")
     if isinstance(obj, np.ndarray):
         return np.asarray(obj)
     by_value = isinstance(obj, np.generic | int | float | complex | list | tuple | range | str | bytes)

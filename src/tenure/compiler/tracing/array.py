@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,8 +14,9 @@ from tenure.compiler.ir.graph import View
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.elements import LARGE, Ids, decode
-from tenure.compiler.tracing.session import current, refuse
+from tenure.compiler.tracing.session import current, is_library, refuse
 from tenure.compiler.tracing.storage import Storage, Window, traced_dtype
+from tenure.compiler.tracing.subclasses import class_with_units
 
 BOOL, INT = np.dtype(np.bool_), np.dtype(np.int64)
 _KEEP_TRACED = "keep it an array, and call NumPy's functions on it by their usual names"
@@ -36,6 +38,13 @@ class Traced:
             self.storage.on_read()
             self.storage.on_read = None
         return self._window
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """`match` asks this of an object whose type does not fit. Only the user's code sees NumPy's."""
+        if is_library(sys._getframe(1).f_globals.get("__name__")):
+            return Traced
+        return self.dtype.type if self.storage.is_scalar else np.ndarray
 
     @property
     def shape(self) -> Shape:
@@ -268,7 +277,9 @@ def asarray(obj: Any) -> Traced:
     """A traced array as it is; anything else, such as nested lists of traced scalars, as a new one."""
     if type(obj) is Traced:
         return obj
-    if isinstance(obj, np.matrix) or (isinstance(obj, np.ndarray) and hasattr(obj, "mask")):
+    if isinstance(obj, np.ndarray) and (
+        isinstance(obj, np.matrix) or hasattr(obj, "mask") or class_with_units(obj)
+    ):
         raise refuse(
             f"a {type(obj).__name__} cannot be traced", "convert it to a plain array with np.asarray"
         )

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import FrameType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -107,9 +107,11 @@ def refuse(problem: str, remedy: str) -> TraceError:
 
 def located(message: str) -> str:
     """The message, followed by the line of the user's code that is running."""
-    if (frame := _user_frame()) is None:
-        return message
-    code, line = frame.f_code, frame.f_lineno
+    frame = _user_frame()
+    return message if frame is None else at_line(message, frame.f_code, frame.f_lineno)
+
+
+def at_line(message: str, code: CodeType, line: int) -> str:
     text = linecache.getline(code.co_filename, line).strip()
     return f"{message}\n  {code.co_filename}:{line}, in {code.co_name}\n    {text}".rstrip()
 

@@ -11,8 +11,9 @@ import numpy as np
 from tenure.compiler.ir.graph import Graph, Type
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.tracing.array import BOOL, Traced, asarray, from_view, view_of
-from tenure.compiler.tracing.capture.captures import Captures
+from tenure.compiler.tracing.capture.captures import Captures, is_ours
 from tenure.compiler.tracing.capture.guards import Check
+from tenure.compiler.tracing.capture.repeatable import without_draws
 from tenure.compiler.tracing.session import Session, current, refuse
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
@@ -24,12 +25,14 @@ class Trace:
 
     Attributes:
         is_stale: Given the receiver, whether a value that the function captured has changed since.
+        unwatched: Why the trace is stale from the start, if it is.
     """
 
     graph: Graph
     is_stale: Check
     _name: str
     _tree: Tree
+    unwatched: str | None = None
 
     @property
     def is_bare(self) -> bool:
@@ -54,18 +57,30 @@ def trace(
     receiver: tuple[Any, ...],
 ) -> Trace:
     """Trace a function on inputs of these core shapes. `receiver` is `(self,)` for a method, or empty."""
+    return without_draws(lambda captures: _trace(captures, function, shapes, masks, dtype, static, receiver))
+
+
+def _trace(
+    captures: Captures,
+    function: Callable[..., Any],
+    shapes: Sequence[Shape],
+    masks: Sequence[bool],
+    dtype: np.dtype[Any],
+    static: Mapping[str, Any],
+    receiver: tuple[Any, ...],
+) -> Trace:
     name = getattr(function, "__name__", type(function).__name__)
     session = Session(np.dtype(dtype))
-    captures = session.captures = Captures()
+    session.captures = captures
     types = [Type(tuple(shape), BOOL if m else session.dtype) for shape, m in zip(shapes, masks, strict=True)]
     with session.entered():
         args = [from_view(session.outermost.argument(type), type.dtype) for type in types]
         owner = [captures.capture(obj, "receiver[0]") for obj in receiver]
         options = {key: captures.root(value) for key, value in static.items()}
-        tree, results = results_of(name, copy_of(function)(*owner, *args, **options))
+        tree, results = results_of(name, captures.run(function, *owner, *args, **options))
         graph = session.outermost.finish(list(map(view_of, results)))
         is_stale = captures.finish()
-    return Trace(graph, is_stale, name, tree)
+    return Trace(graph, is_stale, name, tree, captures.unwatched)
 
 
 def flatten_out(name: str, tree: Tree, count: int, out: Any) -> list[Any]:
@@ -76,8 +91,7 @@ def flatten_out(name: str, tree: Tree, count: int, out: Any) -> list[Any]:
 
 
 def copy_of(function: Any) -> Any:
-    is_ours = str(getattr(function, "__module__", None)).startswith("tenure.")
-    return function if is_ours else current().captures.root(function)
+    return function if is_ours(function) else current().captures.root(function)
 
 
 def results_of(name: str, returned: Any) -> tuple[Tree, list[Traced]]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tenure.compiler.tracing.capture.twins import original
+
 
 class Tree(NamedTuple):
     """The nesting alone. `kind` is None for an array, and `keys` are those of a dict."""
@@ -64,7 +66,9 @@ def split(obj: Any) -> tuple[Tree, list[Any]]:
         if isinstance(item, list):
             return Tree(list, tuple(map(visit, item)))
         if isinstance(item, tuple):
-            return Tree(item.__class__ if hasattr(item, "_fields") else tuple, tuple(map(visit, item)))
+            return Tree(
+                original(item.__class__) if hasattr(item, "_fields") else tuple, tuple(map(visit, item))
+            )
         leaves.append(item)
         return Tree()
 

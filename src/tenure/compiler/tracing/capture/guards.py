@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import keyword
 import marshal
-import pickle
 import re
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +27,8 @@ class Guards:
         self._lines: dict[str, None] = {}
         self._variables: dict[str, str] = {}
         self._constants: dict[int, str] = {}
+        self._kept: tuple[Any, ...] = ()
+        self._members: dict[int, str] = {}
         self._names: dict[str, Any] = {
             "MISSING": MISSING,
             "ndarray": np.ndarray,
@@ -35,7 +36,6 @@ class Guards:
             "marshalled": marshal.dumps,
             "same_value": _same_value,
             "same_bytes": _same_bytes,
-            "pickled": _pickled,
         }
 
     def constant(self, value: Any) -> str:
@@ -43,6 +43,13 @@ class Guards:
         name = self._constants.setdefault(id(value), f"c{len(self._constants)}")
         self._names[name] = value
         return name
+
+    def members(self, kind: type) -> str:
+        """A path to the dictionary of a class."""
+        if id(kind) not in self._members:
+            self.constant(kind)  # No other class can take its id.
+            self._members[id(kind)] = self.constant(vars(kind))
+        return self._members[id(kind)]
 
     def follow(self, path: str) -> str:
         """A variable that holds what the path leads to."""
@@ -82,12 +89,12 @@ class Guards:
         data, is_small = self.constant(array.tobytes()), array.nbytes <= 512
         self.require(f"{variable}.tobytes() == {data}" if is_small else f"same_bytes({variable}, {data})")
 
-    def same_state(self, path: str, value: Any) -> None:
-        """For an object that the trace could not see into."""
-        if type(value) is object or (state := _pickled(value)) is None:
-            self.identical(path, value)
-        else:
-            self.require(f"pickled({path}) == {self.constant(state)}")
+    def same_result(self, function: Callable[[Any], Any], path: str, result: Any) -> None:
+        self.require(f"{self.constant(function)}({path}) == {self.constant(result)}")
+
+    def keep(self, *values: Any) -> None:
+        """Keep objects alive for as long as the check, which knows them by their ids."""
+        self._kept += values
 
     def check(self) -> Check:
         """A function of the receiver that says whether anything has changed."""
@@ -96,9 +103,14 @@ class Guards:
         body = "".join(f"  {line}\n" for line in self._lines)
         source = f"def is_stale(receiver):\n try:\n{body} except Exception: return True\n return False"
         names = {name: self._names[name] for name in re.findall(r"\w+", source) if name in self._names}
+        names |= {"__name__": __name__, "kept": self._kept}
         exec(compile(source, "<captured values>", "exec"), names)
         check: Check = names.pop("is_stale")
         return check
+
+
+def always_stale(receiver: tuple[Any, ...]) -> bool:
+    return True
 
 
 def never_stale(receiver: tuple[Any, ...]) -> bool:
@@ -118,13 +130,3 @@ def _same_bytes(array: NDArray[Any], data: bytes) -> bool:
     if array.flags.c_contiguous and array.dtype.kind in "biuf":
         return data.startswith(array.data)  # Compares in place.
     return array.tobytes() == data
-
-
-def _pickled(value: Any) -> bytes | None:
-    try:
-        return pickle.dumps(value)
-    except Exception:  # Pickling runs the object's own code, which may raise anything.
-        try:
-            return bytes(memoryview(value))  # As for a memoryview, or a file that is mapped.
-        except (TypeError, ValueError, BufferError):
-            return None

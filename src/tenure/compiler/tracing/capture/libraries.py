@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NoReturn
@@ -12,12 +11,12 @@ import numpy as np
 
 from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.array import Traced, adopt, asarray, varies
-from tenure.compiler.tracing.session import ACTIVE, refuse
+from tenure.compiler.tracing.capture import randomness
+from tenure.compiler.tracing.session import ACTIVE
 
 _ROUTED = ("numpy", "scipy", "math", "random", "tenure")
 _FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum))
 _CASTS = (float, np.float32, np.float64)
-_DRAW = "draw the numbers outside the compiled function, and pass them in"
 
 
 class Module:
@@ -34,12 +33,10 @@ class Module:
 
 
 class Function:
-    """A library's function or type, which does something else when it is called while tracing."""
+    """A library's function, which does something else when it is called while tracing."""
 
     def __init__(self, function: Any, traced: Callable[..., Any]) -> None:
         self._original, self._traced = function, traced
-        if function in _CASTS:  # So that it can still be passed as `dtype=`.
-            self.dtype = self.__numpy_dtype__ = np.dtype(function)
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         return (self._original if ACTIVE.get() is None else self._traced)(*args, **options)
@@ -61,6 +58,32 @@ class Function:
         return other | self._original
 
 
+class Cast(type):
+    """The type of what `float`, `np.float32` and `np.float64` become. `match` needs them to be classes."""
+
+    _original: Any
+
+    def __call__(cls, /, *args: Any, **options: Any) -> Any:
+        if "_original" not in vars(cls):  # The function has derived a class from it.
+            return super().__call__(*args, **options)
+        return cls._original(*args) if ACTIVE.get() is None else _cast(cls._original, *args)
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(cls._original, name)
+
+    def __instancecheck__(cls, obj: Any) -> bool:
+        if "_original" not in vars(cls):
+            return super().__instancecheck__(obj)
+        is_scalar = type(obj) is Traced and obj.storage.is_scalar
+        return isinstance(obj.dtype.type(0) if is_scalar else obj, cls._original)
+
+    def __eq__(cls, other: object) -> bool:
+        return original(cls) is original(other) or (isinstance(other, np.dtype) and other == cls._original)
+
+    def __hash__(cls) -> int:
+        return hash(cls._original)
+
+
 class Joiner:
     """`np.r_` or `np.c_`."""
 
@@ -79,22 +102,17 @@ class Random:
         self._name = name
 
     def __call__(self, *args: Any, **options: Any) -> NoReturn:
-        raise refuse(f"{self._name} would give every system and every call the same numbers", _DRAW)
+        raise randomness.refusal(self._name)
 
     def __getattr__(self, name: str) -> Random:
         return Random(f"{self._name}.{name}")
 
 
-PROXIES = (Module, Function, Joiner, Random)
+PROXIES = (Module, Function, Cast, Joiner, Random)
 
 
 def original(form: Any) -> Any:
-    return form._original if type(form) in (Module, Function, Joiner) else form
-
-
-def is_random(value: Any) -> bool:
-    generators = (("numpy.random", "Generator"), ("numpy.random", "RandomState"), ("random", "Random"))
-    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, name in generators)
+    return vars(form).get("_original", form) if type(form) in (Module, Function, Cast, Joiner) else form
 
 
 def proxy(value: Any) -> Any:
@@ -108,7 +126,7 @@ def proxy(value: Any) -> Any:
     if isinstance(value, type):
         return _function(value) if value in _CASTS else None
     owner = getattr(value, "__self__", None)
-    if is_random(owner):
+    if randomness.is_generator(owner):
         return Random(f"random.{value.__name__}")
     if isinstance(value, np.ufunc) or isinstance(owner, np.ufunc):
         return _function(value)
@@ -130,7 +148,9 @@ def _module(module: ModuleType) -> Module:
 def _function(function: Any) -> Any:
     name = dispatch.name_of(function)
     if function in _CASTS:
-        return Function(function, functools.partial(_cast, function))
+        dtype = np.dtype(function)  # So that it can still be passed as `dtype=`.
+        body = {"_original": function, "dtype": dtype, "__numpy_dtype__": dtype}
+        return Cast(function.__name__, (float,) if function is float else (), body)
     if name.startswith("tenure.linalg"):
         return Function(function, functools.partial(_on_arrays, function))
     if name.endswith(".default_rng"):

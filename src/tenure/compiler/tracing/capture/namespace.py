@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from tenure.compiler.tracing.array import Traced, asarray, varies
-from tenure.compiler.tracing.capture import libraries, standins
+from tenure.compiler.tracing.capture import libraries, members
+from tenure.compiler.tracing.capture.unwatched import Copied
 from tenure.compiler.tracing.rules.elementwise import where
 from tenure.compiler.tracing.session import ACTIVE, current
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _COPIED = ("__name__", "__package__", "__spec__")  # The interpreter reads these without `__getitem__`.
 
 
-class Namespace(dict[str, Any]):
+class Namespace(Copied):
     """Captures each global of a module when it is loaded. It holds only those that are assigned."""
 
     def __init__(self, captures: Captures, names: dict[str, Any]) -> None:
@@ -35,16 +36,21 @@ class Namespace(dict[str, Any]):
         return self._names if ACTIVE.get() is None else current().captures.root(self._names)
 
     def __getitem__(self, name: str) -> Any:
-        value, captures = self.get(name) if name in self else self._names[name], self._captures
+        if name in self:
+            return self.get(name)
+        captures = self._captures
         if (session := ACTIVE.get()) is None or session.captures is not captures:
-            return value  # A function that was defined while tracing has outlived the trace.
-        path = f"{captures.guards.constant(self._names)}[{captures.guards.constant(name)}]"
-        if captures.counts(value, path, sys._getframe(1)) or name in self:
-            return value
-        return captures.capture(value, path)
+            return self._names[name]  # A function that was defined while tracing has outlived the trace.
+        names, key = captures.guards.constant(self._names), captures.guards.constant(name)
+        if name not in self._names:  # The interpreter goes on to the built-ins, which a global would hide.
+            captures.guards.require(f"{key} not in {names}")
+        return captures.capture(self._names[name], f"{names}[{key}]")
+
+    def assigned(self) -> dict[str, Any]:
+        return {name: value for name, value in self.items() if not name.startswith("__")}
 
     def write_back(self) -> None:
-        for name in [name for name in self if not name.startswith("__")]:
+        for name in self.assigned():
             self._names[name] = self._captures.release(self.pop(name))
 
 
@@ -84,7 +90,13 @@ def _super(*args: Any) -> Any:
     if not args:
         frame = sys._getframe(1)
         args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
-    return standins.parent(*args)
+    return members.Parent(*args) if ACTIVE.get() is not None else super(*args)
+
+
+def _build_class(*args: Any, **options: Any) -> Any:
+    """A class that the function defines has traced copies for methods already, and needs no twin."""
+    kind = builtins.__build_class__(*args, **options)
+    return kind if ACTIVE.get() is None else current().captures.remember(kind, None, kind)
 
 
 def _extreme(builtin: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -100,6 +112,7 @@ def _extreme(builtin: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., An
 
 
 _BUILTINS = {
+    "__build_class__": _build_class,
     "__import__": _import,
     "float": libraries.proxy(float),
     "globals": lambda: cast(Namespace, sys._getframe(1).f_globals).whole(),

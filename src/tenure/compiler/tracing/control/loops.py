@@ -12,6 +12,7 @@ from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import Type
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.tracing.array import Traced, asarray, common_dtype, from_view, view_of
+from tenure.compiler.tracing.capture.uniform import Uniform
 from tenure.compiler.tracing.session import ACTIVE, current, located, refuse
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
@@ -63,7 +64,10 @@ def scan(
         return new, y_tree, list(map(convert, y))
 
     run = _trace_loop if traced else _run_loop
-    state, y_tree, ys = run(step, state, sequences, _length(sequences, length), bool(reverse))
+    length = _length(sequences, length)
+    state, y_tree, ys = run(
+        Uniform(step, length) if traced else step, state, sequences, length, bool(reverse)
+    )
     return carry_tree.pack(state), y_tree.pack(ys)
 
 
