@@ -88,7 +88,8 @@ std::uint64_t Generated::enter(std::int64_t tiles) {
   passage_.tiles = tiles;
   passage_.rare = 0;
   replay_.code_->run(passage_);
-  if ((passage_.until_poll -= static_cast<std::int64_t>(tiles * code_.tile_cost)) < 0) poll(&passage_);
+  passage_.until_poll -= static_cast<std::int64_t>(std::min(tiles * code_.tile_cost, 2.0 * kBetweenPolls));
+  if (passage_.until_poll < 0) poll(&passage_);
   return run_.stopped ? 0 : passage_.rare;
 }
 

@@ -129,8 +129,10 @@ def prepare(
     parts = [array.split(len(core)) for array, core in zip(arrays, cores + [()] * has_info, strict=True)]
     steps = coalesce([Layout.row_major(batch)] + [outer.broadcast_to(batch) for outer, _ in parts])[1:]
     shared = [index < inputs and not any(step.strides) for index, step in enumerate(steps)]
-    if all(shared[:inputs]):  # Nothing is gained, and a batch of one should get the program that others do.
-        shared = [False] * len(shared)
+    if all(shared[:inputs]):  # A batch of one should get the program that larger ones do.
+        shared = [
+            bool(batch) and index < inputs and not outer.shape for index, (outer, _) in enumerate(parts)
+        ]
     arguments = tuple(
         _argument(array.dtype, core, steps[index], shared[index], index in deferred)
         for index, (array, (_, core)) in enumerate(zip(arrays[: len(cores)], parts, strict=False))

@@ -11,13 +11,13 @@ _LARGEST_VALUE = 4096
 _LONGEST_ROW = 128
 
 
-def is_large(graph: Graph, shared: Sequence[bool] = ()) -> bool:
+def is_large(graph: Graph, shared: Sequence[bool]) -> bool:
     """Judged by core shapes, so that a system's result does not depend on the batch around it.
 
     A product may read a large matrix from the inputs that are `shared`, since a tile loads that only once.
     """
     nodes = [*graph.inputs, *graph.walk()]
-    exempt = {node for node, is_shared in zip(graph.inputs, shared, strict=False) if is_shared}
+    exempt = {node for node, is_shared in zip(graph.inputs, shared, strict=True) if is_shared}
     if any(
         len(view.shape) == 2 and min(view.shape) > _LARGEST_SIDE
         for node in nodes

@@ -19,26 +19,22 @@ from tenure.errors import DeviceError
 # In scalar operations. Compiling takes about 0.1 ms for each, and long code does not fit the cache.
 _MOST_FOR_AUTO = 8_000
 _MOST_IF_ASKED = 100_000
+_PAST_THE_CROSSOVER = "the function is past the crossover, so its systems run one by one"
 
 
 def compile_graph(graph: Graph, arguments: tuple[Argument, ...], engine: Engine) -> Code:
-    shared = [argument.shared for argument in arguments[: len(graph.inputs)]]
-    if not crossover.is_large(graph):
+    inputs, outputs = arguments[: len(graph.inputs)], arguments[len(graph.inputs) :]
+    shared = [argument.shared for argument in inputs]
+    if not crossover.is_large(graph, shared):
         return _in_tiles(graph, arguments, engine)
     once, each = split_shared(graph, shared)
-    if not (any(shared) and once.outputs) or crossover.is_large(each, [*shared, *[True] * len(once.outputs)]):
-        if engine == "generated":
-            raise _refusal(_PAST_THE_CROSSOVER)
-        return _one_by_one(graph, arguments)
-    inputs, outputs = arguments[: len(shared)], arguments[len(shared) :]
     crossing = [Argument(view.dtype, Layout.row_major(view.shape), shared=True) for view in once.outputs]
-    first = [x._replace(shared=False) for x in (*inputs, *crossing) if x.shared]
-    return SplitCode(
-        _one_by_one(once, tuple(first)), _in_tiles(each, (*inputs, *crossing, *outputs), engine), shared
-    )
-
-
-_PAST_THE_CROSSOVER = "the function is past the crossover, so its systems run one by one"
+    if any(shared) and not crossover.is_large(each, [x.shared for x in (*inputs, *crossing)]):
+        first = _one_by_one(once, tuple(x._replace(shared=False) for x in (*inputs, *crossing) if x.shared))
+        return SplitCode(first, _in_tiles(each, (*inputs, *crossing, *outputs), engine), shared)
+    if engine == "generated":
+        raise _refusal(_PAST_THE_CROSSOVER)
+    return _one_by_one(graph, arguments)
 
 
 def _one_by_one(graph: Graph, arguments: tuple[Argument, ...]) -> HostCode:
@@ -56,15 +52,12 @@ def _in_tiles(graph: Graph, arguments: tuple[Argument, ...], engine: Engine) -> 
     if reason:
         return HostCode(program, reason)
     try:
-        return HostCode(
-            program,
-            "it was asked for" if engine == "generated" else "the function is small",
-            machine_code(program),
-        )
+        code = machine_code(program)
     except DeviceError as error:
         if engine == "generated":
             raise _refusal(str(error)) from error
         return HostCode(program, str(error))
+    return HostCode(program, "it was asked for" if engine == "generated" else "the function is small", code)
 
 
 def _reason_to_interpret(graph: Graph, engine: Engine) -> str | None:

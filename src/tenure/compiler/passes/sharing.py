@@ -18,7 +18,12 @@ def split_shared(graph: Graph, shared: Sequence[bool]) -> tuple[Graph, Graph]:
     computed = once.difference(inputs, each)
     reads = (*(view for node in each for view in node.inputs), *graph.outputs)
     # Only what is read crosses over, so a corner of a large matrix stays small.
-    crossing = list(dict.fromkeys(_unrepeated(view) for view in reads if view.value.node in computed))
+    crossing = [
+        view
+        for view in dict.fromkeys(map(_unrepeated, reads))
+        if view.value.node in computed
+        or (view.value.node in inputs and view.layout.size < view.value.layout.size)
+    ]
 
     first = Builder(graph.dtype)
     first.inputs, first.nodes = list(inputs), [node for node in graph.nodes if node in once]

@@ -20,8 +20,8 @@ _LOGIC = {"both": "and", "either": "or"}
 class Instructions:
     """Knows the value of each scalar in one vector of the tile.
 
-    LLVM packs a vector of bits that crosses basic blocks, which is slow without AVX-512. So a mask is kept
-    as full words, and as bits only for the block that made it.
+    LLVM packs a vector of bits that crosses basic blocks, which is slow without mask registers. So a mask is
+    also kept as full words.
     """
 
     def __init__(self, text: Text) -> None:
@@ -39,7 +39,7 @@ class Instructions:
 
     def mask(self, x: Scalar) -> str:
         block, bits = self._bits.get(x, ("", ""))
-        if block == self._text.block:
+        if block == self._text.block or (bits and self._text.target.has_mask_registers):
             return bits
         return self._text.value(f"icmp slt {self._text.words} {self.value(x)}, zeroinitializer")
 

@@ -14,7 +14,10 @@ _PREFETCH_BYTES = 2048
 
 
 class Memory:
-    """A tile is `vectors` vectors of systems, and `vector` below says which. `packed` are arguments."""
+    """A tile is `vectors` vectors of systems, and `vector` below says which.
+
+    `packed` has the size of each argument whose systems follow one another.
+    """
 
     def __init__(self, text: Text, program: Program, vectors: int, packed: dict[int, int]) -> None:
         self._text, self._program, self._vectors, self._sizes = text, program, vectors, packed
@@ -40,22 +43,16 @@ class Memory:
         positions: dict[tuple[int, int, bool], set[int]] = defaultdict(set)
         for x in stretch.statements:
             place = x.place if isinstance(x, Store) else x.detail if isinstance(x, Scalar) else None
-            if (
-                place
-                and place.argument is not None
-                and not place.shared
-                and place.argument not in self._sizes
-            ):
-                positions[place.argument, place.advance, isinstance(x, Store)].add(place.offset)
+            if not place or place.argument is None or place.shared or place.argument in self._sizes:
+                continue
+            positions[place.argument, place.advance, isinstance(x, Store)].add(place.offset)
         for (argument, advance, stores), accessed in positions.items():
+            stored = self._program.arguments[argument].dtype
             for vector in range(self._vectors):
-                start, stored = (
-                    partial(self._lane, argument, advance, vector),
-                    self._program.arguments[argument].dtype,
+                access = Scattered(
+                    self._text, partial(self._lane, argument, advance, vector), stored, accessed
                 )
-                self._scattered[argument, advance, vector, stores] = Scattered(
-                    self._text, start, stored, accessed
-                )
+                self._scattered[argument, advance, vector, stores] = access
 
     def load(self, place: Place, vector: int) -> str:
         text = self._text
