@@ -5,12 +5,13 @@ The choice depends on sizes alone wherever a kernel and its written form round d
 
 from collections.abc import Sequence
 
-from tenure.compiler.ir.graph import Graph
+from tenure.compiler.ir.graph import Graph, Node
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.ir.operations import OPERATIONS, Kind
 
 _LARGEST_SPARSE_PRODUCT = 32**3
 _LARGEST_FACTORIZATION = 1200
+_LONGEST_GAINING = 256  # On more elements, a kernel's own loop is as fast as written code.
 # The functions that take about 25 scalar operations. The other elementwise operations take one or two.
 _ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "arc", "cbrt", "power")
 
@@ -48,17 +49,23 @@ def written_size(kernel: str, shapes: Sequence[Shape]) -> int | None:
 
 def estimate(graph: Graph) -> tuple[int, bool]:
     """Roughly how many scalar operations the graph becomes, and whether writing them out gains anything."""
-    size, gains = 0, False
+    gaining = others = 0
     for node in graph.walk():
         if (operation := OPERATIONS.get(node.operation)) is None:
             continue
-        shapes, elements = [view.shape for view in node.inputs], node.inputs[0].layout.size
+        sizes = [view.layout.size for view in (*node.inputs, *node.views())]
         if operation.kind is not Kind.MATRIX:
-            size, gains = size + elements * (25 if node.operation.startswith(_ELEMENTARY) else 1), True
-            continue
-        written = written_size(node.operation, shapes) or 0
-        size += written + sum(view.layout.size for view in (*node.inputs, *node.views()))
-        # A product of two inputs has no zeros to fold, and from 8 by 8 it is faster with no transposition.
-        is_dense = node.operation == "matmul" and all(view.value.node in graph.inputs for view in node.inputs)
-        gains |= bool(written) and not (is_dense and min(node.results[0].shape) >= 8)
-    return size, gains or not size
+            size = sizes[0] * (25 if node.operation.startswith(_ELEMENTARY) else 1)
+            gains = sizes[0] <= _LONGEST_GAINING
+        else:
+            written = written_size(node.operation, [view.shape for view in node.inputs]) or 0
+            size, gains = written + sum(sizes), bool(written) and not _is_dense_product(node, graph)
+        gaining, others = (gaining + size, others) if gains else (gaining, others + size)
+    moved = sum(view.layout.size for view in graph.outputs if view.value.node.operation != "scan")
+    return gaining + others, 4 * gaining >= others and (gaining > 0 or moved <= _LONGEST_GAINING)
+
+
+def _is_dense_product(node: Node, graph: Graph) -> bool:
+    """A product of two inputs has no zeros to fold, and from 8 by 8 it is faster with no transposition."""
+    is_of_inputs = all(view.value.node in graph.inputs for view in node.inputs)
+    return node.operation == "matmul" and is_of_inputs and min(node.results[0].shape) >= 8
