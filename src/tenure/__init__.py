@@ -17,7 +17,7 @@ from tenure.errors import (
 
 if TYPE_CHECKING:
     from tenure import fstat, linalg
-    from tenure.compiler import compile, scan
+    from tenure.compiler import compile, cond, scan, while_loop
     from tenure.cpu import get_num_threads, set_num_threads
     from tenure.memory import (
         Arena,
@@ -42,7 +42,7 @@ __version__ = "0.1.0"
 # A layer is imported when one of its names is first used, so that a program pays only for what it calls.
 _SUBPACKAGES = ("fstat", "linalg")
 _LAYERS = {
-    "compiler": ("compile", "scan"),
+    "compiler": ("compile", "cond", "scan", "while_loop"),
     "cpu": ("get_num_threads", "set_num_threads"),
     "memory": (
         *("Arena", "Buffer", "Tensor", "device", "devices"),
@@ -72,6 +72,7 @@ __all__ = [
     "TraceError",
     "asarray",
     "compile",
+    "cond",
     "device",
     "devices",
     "empty",
@@ -89,6 +90,7 @@ __all__ = [
     "set_num_threads",
     "shrink_tflite",
     "verify",
+    "while_loop",
     "zeros",
 ]
 

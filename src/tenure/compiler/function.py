@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import numbers
 import operator
 import sys
 from collections.abc import Callable, Hashable, Mapping
@@ -30,7 +31,7 @@ from tenure.compiler.ir.layout import Shape
 from tenure.compiler.lowering.backend import Engine
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.compiler.tracing.capture.captures import is_ours
-from tenure.compiler.tracing.session import refuse
+from tenure.compiler.tracing.session import MAX_ITERATIONS, refuse
 from tenure.errors import InputError
 from tenure.memory import Tensor
 
@@ -42,7 +43,11 @@ _Q = ParamSpec("_Q")
 
 
 def compile(
-    signature: str, *, dtype: DTypeLike | None = None, engine: Engine = "auto"
+    signature: str,
+    *,
+    dtype: DTypeLike | None = None,
+    engine: Engine = "auto",
+    max_iterations: int = MAX_ITERATIONS,
 ) -> Callable[[Callable[_P, Any]], Compiled[_P]]:
     """Make a NumPy function that is written for one system run on whole batches, without allocating.
 
@@ -52,6 +57,7 @@ def compile(
         dtype: float32 or float64. The default is NumPy's promotion of the array inputs.
         engine: On the CPU, "generated" runs machine code that is made for the function, and "interpreted"
             runs precompiled kernels. "auto" takes the faster of those that this host has.
+        max_iterations: The most iterations of any loop that ends by its data. A system that needs more fails.
     """
     cores = parse(signature)
     try:
@@ -62,7 +68,11 @@ def compile(
         raise InputError(f"compile: dtype must be float32 or float64, not {dtype}")
     if not isinstance(engine, str) or engine not in get_args(Engine):
         raise InputError(f'compile: engine must be "auto", "generated" or "interpreted", not {engine!r}')
-    return lambda function: Compiled(function, cores, chosen, engine)
+    if not isinstance(max_iterations, numbers.Integral) or not 0 < max_iterations < 2**31:
+        raise InputError(
+            f"compile: max_iterations must be a whole number from 1 to 2**31 - 1, not {max_iterations!r}"
+        )
+    return lambda function: Compiled(function, cores, chosen, engine, int(max_iterations))
 
 
 class Compiled(Generic[_P]):
@@ -78,13 +88,14 @@ class Compiled(Generic[_P]):
         cores: tuple[Axes, ...],
         dtype: np.dtype[Any] | None,
         engine: Engine = "auto",
+        max_iterations: int = MAX_ITERATIONS,
     ) -> None:
         self._parameters = Parameters(function, cores)
         functools.update_wrapper(self, function, updated=())
         self._signature = self._parameters.signature
         self.__doc__ = face.documentation(self.__doc__, self._signature)
         self._names = tuple(f"argument '{name}'" for name in self._signature.names)
-        self._dtype, self._engine = dtype, engine
+        self._dtype, self._engine, self._max_iterations = dtype, engine, max_iterations
         self._receiver: tuple[Any, ...] = ()
         self._traces: Cache[Hashable, tuple[Traced, ...]] = Cache(64)
         self._calls: Cache[Hashable, tuple[Call, ...]] = Cache(128)
@@ -215,7 +226,9 @@ class Compiled(Generic[_P]):
         known = self._traces.get(key, ())
         traced = next((traced for traced in known if not traced.trace.is_stale(self._receiver)), None)
         if traced is None:
-            trace = tracing.trace(self.__wrapped__, shapes, masks, dtype, static, self._receiver)
+            trace = tracing.trace(
+                self.__wrapped__, shapes, masks, dtype, static, self._receiver, self._max_iterations
+            )
             traced = self._history.add(trace)
             self._traces.put(key, (traced, *known[: _VARIANTS - 1]))
         return traced, batch
@@ -255,6 +268,7 @@ class Compiled(Generic[_P]):
             self._signature.cores,
             self._dtype,
             self._engine,
+            self._max_iterations,
         )
 
     @functools.cached_property

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tenure.compiler.ir.graph import DType, Graph, Node, Source, Type, Value, View
 from tenure.compiler.ir.layout import Layout, Shape, coalesce, relocate
-from tenure.compiler.ir.operations import OPERATIONS, Scan, While
+from tenure.compiler.ir.operations import OPERATIONS, Raise, Scan, While
 
 _ACTIVE: ContextVar[Builder] = ContextVar("builder")
 
@@ -41,10 +41,10 @@ class Builder:
         return self.inputs[-1].views()[0]
 
     def finish(self, outputs: Sequence[View]) -> Graph:
-        """The graph of the nodes that the outputs need."""
+        """The graph of the nodes that the outputs need, and of those that have an effect."""
         needed, nodes = {view.value.node for view in outputs}, []
         for node in reversed(self.nodes):
-            if node in needed:
+            if node in needed or node.has_effect:
                 nodes.append(node)
                 needed.update(view.value.node for view in node.inputs)
         return Graph(self.dtype, tuple(self.inputs), tuple(reversed(nodes)), tuple(outputs))
@@ -146,14 +146,18 @@ def scan(
     return add("scan", [*carry, *xs, *captures], types, Scan(length, reverse, len(carry), len(xs)), regions)
 
 
-def while_loop(carry: Sequence[View], condition: Graph, body: Graph, limit: int) -> tuple[View, ...]:
-    regions, captures = _close(condition, body)
+def while_loop(carry: Sequence[View], body: Graph, limit: int) -> tuple[View, ...]:
+    regions, captures = _close(body)
     return add("while", [*carry, *captures], _types(body), While(len(carry), limit), regions)
 
 
 def cond(predicate: View, if_true: Graph, if_false: Graph) -> tuple[View, ...]:
     regions, captures = _close(if_true, if_false)
     return add("cond", [predicate, *captures], _types(if_true), None, regions)
+
+
+def fail(predicate: View, how: Raise) -> None:
+    add("fail", [predicate], [], how)
 
 
 def _types(graph: Graph) -> list[Type]:

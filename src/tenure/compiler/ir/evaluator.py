@@ -14,11 +14,18 @@ from tenure.compiler.ir.operations import OPERATIONS, Failure, Kind
 Array = NDArray[Any]
 
 
+class _StoppedError(Exception):
+    """The system has met a `fail`."""
+
+
 def evaluate(graph: Graph, inputs: Sequence[ArrayLike]) -> tuple[list[Array], int]:
     """The outputs, all in the graph's float type, and the system's first failure or 0."""
     failures: list[Failure] = []
-    with np.errstate(all="ignore"):
-        outputs = _run(graph, [np.asarray(x, graph.dtype) for x in inputs], failures)
+    try:
+        with np.errstate(all="ignore"):
+            outputs = _run(graph, [np.asarray(x, graph.dtype) for x in inputs], failures)
+    except _StoppedError:
+        outputs = [np.full(view.shape, np.nan, graph.dtype) for view in graph.outputs]
     return outputs, failures[0] if failures else 0
 
 
@@ -54,6 +61,11 @@ def _results(node: Node, inputs: list[Array], failures: list[Failure]) -> Sequen
             return _scan(node, inputs, failures)
         case "while":
             return _while(node, inputs, failures)
+        case "fail":
+            if inputs[0]:
+                failures.append(node.detail.status)
+                raise _StoppedError
+            return []
         case "singular_where":
             failures += [Failure.SINGULAR] * bool(inputs[0].any())
             return [np.where(inputs[0], np.nan, inputs[1])]
@@ -88,14 +100,24 @@ def _scan(node: Node, inputs: list[Array], failures: list[Failure]) -> list[Arra
 
 
 def _while(node: Node, inputs: list[Array], failures: list[Failure]) -> list[Array]:
-    (condition, body), (carries, limit) = node.regions, node.detail
-    carry, captures, iterations = inputs[:carries], inputs[carries:], 0
-    while _run(condition, carry + captures, failures)[0]:
-        if (iterations := iterations + 1) > limit:
-            failures.append(Failure.UNCONVERGED)
-            return _nan(node)
-        carry = _run(body, carry + captures, failures)
+    carries, limit = node.detail
+    carry, captures = inputs[:carries], inputs[carries:]
+    for _ in range(limit):
+        if not carry[0]:
+            break
+        carry = _run(node.regions[0], carry + captures, failures)
     return carry
+
+
+def _rows(table: Array, indices: Array) -> Array:
+    return np.asarray(np.clip(np.nan_to_num(indices), 0, len(table) - 1), np.int64)
+
+
+def _put(table: Array, indices: Array, rows: Array, *, add: bool) -> Array:
+    table = table.copy()
+    for index, row in zip(_rows(table, indices), rows, strict=True):
+        table[index] = table[index] + row if add else row
+    return table
 
 
 def _scaled_prod(a: Array, axis: int) -> Any:
@@ -128,6 +150,9 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
 }
 _substitute = partial(scipy.linalg.solve_triangular, check_finite=False)
 _MATRICES: dict[str, Callable[..., Any]] = {
+    "take": lambda table, indices: table[_rows(table, indices)],
+    "put": partial(_put, add=False),
+    "put_add": partial(_put, add=True),
     "matmul": np.matmul,
     "gemm": lambda a, b, c, alpha, beta: alpha * (a @ b) + (beta * c if beta else 0),
     "cholesky": partial(scipy.linalg.cholesky, lower=True),

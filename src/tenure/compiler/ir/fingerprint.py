@@ -67,6 +67,8 @@ def _digest(nodes: Sequence[Node], description: Any) -> bytes:
 
     class Pickler(pickle.Pickler):
         def reducer_override(self, obj: Any) -> Any:
+            if isinstance(obj, type) and issubclass(obj, BaseException):  # A local class has no pickle.
+                return int, (id(obj),)
             return (int, (numbers.get(obj, -id(obj)),)) if type(obj) is Node else NotImplemented
 
     pickler = Pickler(SimpleNamespace(write=digest.update), protocol=4)

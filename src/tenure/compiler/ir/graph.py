@@ -61,6 +61,11 @@ class Node:
         """Each result, whole."""
         return tuple([View(Value(self, index), type.layout) for index, type in enumerate(self.results)])
 
+    @property
+    def has_effect(self) -> bool:
+        """Whether it must run even if nothing reads its results."""
+        return self.operation == "fail" or any(region.has_effect for region in self.regions)
+
     def __repr__(self) -> str:
         return f"<{self.operation} node>"
 
@@ -118,6 +123,10 @@ class Graph:
     inputs: tuple[Node, ...]  # Each is an `argument`.
     nodes: tuple[Node, ...]  # In the order in which they run, which decides a system's first failure.
     outputs: tuple[View, ...]
+
+    @functools.cached_property
+    def has_effect(self) -> bool:
+        return any(node.has_effect for node in self.nodes)
 
     def walk(self) -> Iterator[Node]:
         """Every node, with those of the regions."""

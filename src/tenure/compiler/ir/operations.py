@@ -10,8 +10,9 @@ Those in `OPERATIONS` compute. The others give the graph its structure:
 | `assemble`  | pieces                    |                   | the place of each piece   |
 | `composite` | operands, captures        | its decomposition | its name, such as "solve" |
 | `scan`      | carry, xs, captures       | step              | `Scan`                    |
-| `while`     | carry, captures           | condition, body   | `While`                   |
+| `while`     | carry, captures           | body              | `While`                   |
 | `cond`      | predicate, captures       | if true, if false |                           |
+| `fail`      | predicate                 |                   | `Raise`                   |
 """
 
 from __future__ import annotations
@@ -37,6 +38,8 @@ class Failure(IntEnum):
     SINGULAR = 1
     INDEFINITE = 2
     UNCONVERGED = 3
+    RAISED = 4
+    OUT_OF_RANGE = 5
 
 
 class Scan(NamedTuple):
@@ -49,10 +52,21 @@ class Scan(NamedTuple):
 
 
 class While(NamedTuple):
-    """A system whose condition still holds after `limit` iterations fails, and its carry becomes NaN."""
+    """The body runs while the first of the carry, which is one mask, is set, and at most `limit` times."""
 
     carries: int
     limit: int
+
+
+class Raise(NamedTuple):
+    """A system whose predicate is set stops there, and all its results are NaN.
+
+    The node has no results, and no pass may drop it or move it out of its region.
+    """
+
+    status: Failure
+    kinds: tuple[type[BaseException], ...]  # The call's exception derives from each of these.
+    message: str
 
 
 @dataclass(frozen=True)
@@ -122,6 +136,12 @@ OPERATIONS: dict[str, Operation] = {
     **_reduction("f>f", "norm", "scaled_prod"),
     # (mask, x) -> x, but NaN and a failure wherever the mask is set
     "singular_where": Operation(Kind.ELEMENTWISE, "bn>n", lambda a, _: (a,), Failure.SINGULAR),
+    # (table, indices) -> table[indices], for a matrix and a vector. An index that is no row's is clipped
+    # into range, and NaN counts as 0, so nothing outside the table is ever touched.
+    "take": Operation(Kind.MATRIX, "nf>n", lambda table, indices: ((*indices, table[1]),)),
+    # (table, indices, rows) -> the table after `table[i] = row`, or `+=`, for each index in turn
+    "put": Operation(Kind.MATRIX, "nfn>n", lambda table, *_: (table,)),
+    "put_add": Operation(Kind.MATRIX, "NfN>N", lambda table, *_: (table,)),
     "matmul": Operation(Kind.MATRIX, "NN>N", lambda a, b: ((a[0], b[1]),)),
     # (a, b, c, alpha, beta) -> alpha * a @ b + beta * c, where c counts for nothing if beta is 0
     "gemm": Operation(Kind.MATRIX, "fffff>f", lambda a, b, *_: ((a[0], b[1]),)),

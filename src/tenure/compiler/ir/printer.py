@@ -28,7 +28,7 @@ class _Printer:
             place = (
                 node.source and self._sources and f"  # {PurePath(node.source.file).name}:{node.source.line}"
             )
-            yield f"{indent}  {self._define(node)} = {call}{place or ''}"
+            yield f"{indent}  {self._define(node)}{' = ' * bool(node.results)}{call}{place or ''}"
             for region in node.regions:
                 yield from self.graph(region, indent + "    ")
         yield f"{indent}  return {', '.join(map(self._view, graph.outputs))}"
@@ -64,6 +64,8 @@ def _layout(layout: Layout) -> str:
 def _detail(node: Node) -> str:
     if isinstance(node.detail, np.ndarray):
         return str(node.detail.tolist()) if node.detail.size <= _LISTED else "..."
+    if node.operation == "fail":
+        return str(node.detail.status.name.lower())
     if hasattr(node.detail, "_asdict"):
         return " ".join(f"{name}={value}" for name, value in node.detail._asdict().items())
     return node.detail if isinstance(node.detail, str) else ""

@@ -70,9 +70,13 @@ def _results(node: Node, graph: Graph) -> list[Type]:
             return inputs[:carries] + [Type((length, *y.shape), y.dtype) for y in gives[0][carries:]]
         case "while":
             carry = inputs[: node.detail.carries]
-            _require(takes == [inputs] * 2, "its regions take other inputs")
-            _require(gives == [[Type((), BOOL)], carry], "its regions must give one mask, and the carry")
+            _require(carry[:1] == [Type((), BOOL)], "its carry does not start with one mask")
+            _require(takes == [inputs], "its body takes other inputs")
+            _require(gives == [carry], "its body changes the type of the carry")
             return carry
+        case "fail":
+            _require(inputs == [Type((), BOOL)], "its predicate is not one mask")
+            return []
         case "cond":
             _require(inputs[0] == Type((), BOOL), "its predicate is not one mask")
             _require(takes == [inputs[1:]] * 2, "its arms take other inputs")
@@ -86,6 +90,8 @@ def _results(node: Node, graph: Graph) -> list[Type]:
         _require(len(set(shapes)) == 1, "its inputs differ in shape")
     elif node.operation in ("matmul", "gemm"):
         _require(shapes[0][1] == shapes[1][0], "its inner sizes differ")
+    elif node.operation in ("put", "put_add"):
+        _require(shapes[2] == (*shapes[1], shapes[0][1]), "its rows do not fit its indices and its table")
     dtypes, results = operation.typed(inputs, graph.dtype)
     _require(dtypes == [type.dtype for type in inputs], "an input has the wrong dtype")
     return list(results)

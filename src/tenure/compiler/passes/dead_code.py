@@ -11,7 +11,7 @@ def remove_dead_code(graph: Graph) -> Graph:
     live = {view.value for view in graph.outputs}
     kept: list[tuple[Node, list[Value]]] = []
     for node in reversed(graph.nodes):
-        if any(value in live for value in node.values()):
+        if node.has_effect or any(value in live for value in node.values()):
             if node.operation == "scan":
                 slim, values = _slim_scan(node, live)
             else:

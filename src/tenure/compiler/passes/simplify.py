@@ -33,7 +33,7 @@ def merge_repeats(graph: Graph) -> Graph:
     seen: dict[Hashable, Sequence[View]] = {}
 
     def rule(node: Node, inputs: Sequence[View]) -> Sequence[View] | None:
-        if node.regions:
+        if node.regions or node.has_effect:
             return None
         detail = (node.detail.tobytes(), node.source) if node.operation == "constant" else node.detail
         key = (building.current(), node.operation, tuple(map(_identity, inputs)), node.results, detail)

@@ -8,6 +8,7 @@ dispatch would miss, and collects the `guards` that notice when a captured value
 from tenure.compiler.tracing import rules  # noqa: F401  (importing them registers them)
 from tenure.compiler.tracing.array import is_traced
 from tenure.compiler.tracing.control.loops import scan
+from tenure.compiler.tracing.control.primitives import cond, while_loop
 from tenure.compiler.tracing.traces import Trace, trace
 
-__all__ = ["Trace", "is_traced", "scan", "trace"]
+__all__ = ["Trace", "cond", "is_traced", "scan", "trace", "while_loop"]

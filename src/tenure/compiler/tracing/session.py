@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # Code from these packages and the standard library runs as it is. All other code is traced as a copy.
 _LIBRARIES = frozenset({"numpy", "scipy", "tenure", "jax", "jaxlib", "pandas", "torch"})
 _STANDARD = linecache.__file__.rpartition("linecache")[0]  # The folder of the standard library.
+MAX_ITERATIONS = 10_000
 _HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
@@ -36,8 +37,8 @@ class Scope(Builder):
 class Session:
     captures: Captures
 
-    def __init__(self, dtype: np.dtype[Any]) -> None:
-        self.dtype = dtype
+    def __init__(self, dtype: np.dtype[Any], max_iterations: int = MAX_ITERATIONS) -> None:
+        self.dtype, self.max_iterations = dtype, max_iterations
         self.elements = Elements()
         self.outermost = self.scope = Scope(dtype, _source)
         self.refusal: TraceError | None = None

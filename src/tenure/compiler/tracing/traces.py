@@ -14,7 +14,7 @@ from tenure.compiler.tracing.array import BOOL, Traced, asarray, from_view, view
 from tenure.compiler.tracing.capture.captures import Captures, is_ours
 from tenure.compiler.tracing.capture.guards import Check
 from tenure.compiler.tracing.capture.repeatable import without_draws
-from tenure.compiler.tracing.session import Session, current, refuse
+from tenure.compiler.tracing.session import MAX_ITERATIONS, Session, current, refuse
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
 
@@ -55,9 +55,11 @@ def trace(
     dtype: np.dtype[Any],
     static: Mapping[str, Any],
     receiver: tuple[Any, ...],
+    max_iterations: int = MAX_ITERATIONS,
 ) -> Trace:
     """Trace a function on inputs of these core shapes. `receiver` is `(self,)` for a method, or empty."""
-    return without_draws(lambda captures: _trace(captures, function, shapes, masks, dtype, static, receiver))
+    arguments = function, shapes, masks, dtype, static, receiver, max_iterations
+    return without_draws(lambda captures: _trace(captures, *arguments))
 
 
 def _trace(
@@ -68,9 +70,10 @@ def _trace(
     dtype: np.dtype[Any],
     static: Mapping[str, Any],
     receiver: tuple[Any, ...],
+    max_iterations: int,
 ) -> Trace:
     name = getattr(function, "__name__", type(function).__name__)
-    session = Session(np.dtype(dtype))
+    session = Session(np.dtype(dtype), max_iterations)
     session.captures = captures
     types = [Type(tuple(shape), BOOL if m else session.dtype) for shape, m in zip(shapes, masks, strict=True)]
     with session.entered():
