@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tenure.compiler.ir.graph import View
 from tenure.compiler.ir.layout import Shape
-from tenure.compiler.tracing import dispatch
+from tenure.compiler.tracing import dispatch, indexing
 from tenure.compiler.tracing.elements import LARGE, Ids, decode
 from tenure.compiler.tracing.session import current, is_library, refuse
 from tenure.compiler.tracing.storage import Storage, Window, traced_dtype
@@ -96,28 +96,10 @@ class Traced:
         return bool((self == value).any())
 
     def __getitem__(self, key: Any) -> Any:
-        key = _index(key)
-        items = key if type(key) is tuple else (key,)
-        if not self.storage.is_constant and len(items) == self.ndim and all(type(i) is int for i in items):
-            element = copy(Traced(self.storage, self.window[*items, ...]))
-            return element.window[()] if is_constant(element) else element
-        return rearranged(self, lambda window: window[key])
+        return indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        storage, value = self.storage, asarray(value)
-        if (mask := _mask_of(key, self.shape, value)) is not None:
-            key, value = ..., asarray(np.where(mask, value.reshape(()) if value.size == 1 else value, self))
-        key = _index(key)
-        known = is_constant(value)
-        storage.check_writable(self.window, traced=not known)
-        if not self.size or (known and storage.is_constant):
-            self.window[key] = value.window
-            return
-        value = value if value.dtype == self.dtype else asarray(value.astype(self.dtype))
-        if not known and self.window is storage.root and value.shape == self.shape and _is_all(key):
-            storage.replace(view_of(value))
-        else:
-            storage.write(self.window, key, ids_of(value))
+        indexing.write(self, key, value)
 
     def __copy__(self) -> Traced:
         return copy(self)
@@ -188,7 +170,7 @@ class _Flat:
         return self._array.flatten()[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        places = np.ravel(np.arange(self._array.size)[_index(key)])
+        places = np.ravel(np.arange(self._array.size)[indexing.static(key)])
         self._array[np.unravel_index(places, self._array.shape)] = np.resize(asarray(value), places.size)
 
 
@@ -359,36 +341,3 @@ def _known(array: Traced, problem: str, remedy: str) -> NDArray[Any]:
     if not is_constant(array):
         raise refuse(problem, remedy)
     return array.window
-
-
-def _index(key: Any) -> Any:
-    if varies(key):
-        raise refuse(
-            "an index, a slice or a mask that is traced would pick other elements in each system",
-            "select with np.where(mask, a, b), which keeps the shape; in a scan, pass the array in xs",
-        )
-    return numbers(key, [])
-
-
-def _mask_of(key: Any, shape: Shape, value: Traced) -> Any:
-    """For `a[mask] = value` or `a[:, mask] = value` with a traced mask, that mask with the axes of `a`.
-
-    None for any other key, and for a value that would need as many rows as the mask picks.
-    """
-    items = key if type(key) is tuple else (key,)
-    masks = [(index, item) for index, item in enumerate(items) if not _is_all(item)]
-    if len(masks) != 1:
-        return None
-    ((index, mask),) = masks
-    if type(mask) is not Traced or mask.dtype != BOOL or is_constant(mask):
-        return None
-    after = len(items) - index - 1 if any(item is ... for item in items[:index]) else None
-    first = index if after is None else len(shape) - mask.ndim - after
-    if first < 0 or mask.shape != shape[first : first + mask.ndim]:
-        raise IndexError(f"a mask of shape {mask.shape} does not match an array of shape {shape}")
-    trailing = len(shape) - first - mask.ndim
-    return mask.reshape(mask.shape + (1,) * trailing) if value.size == 1 or value.ndim <= trailing else None
-
-
-def _is_all(key: Any) -> bool:
-    return key is ... or (type(key) is slice and key == slice(None))
