@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tenure.compiler.tracing import array
+from tenure.compiler.tracing.capture.unwatched import unobserved
 from tenure.compiler.tracing.session import located, refuse
 from tenure.errors import InputError, TenureError
 
@@ -118,7 +119,7 @@ def _follow_rule(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> A
     try:
         if short not in _TAKING_LISTS:
             args = tuple(array.asarray(arg) if _is_listed(arg) else arg for arg in args)
-        return RULES[name](*args, **options)
+        return unobserved(RULES[name], args, options)
     except TenureError:
         raise
     except ValueError as error:

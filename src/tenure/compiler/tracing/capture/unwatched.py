@@ -11,7 +11,7 @@ import gc
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import FrameType, FunctionType
 from typing import Any
@@ -87,6 +87,18 @@ def calls_observed(
             install(previous)
         gc.callbacks.remove(before_collection)
         gc.callbacks.remove(after_collection)
+
+
+def unobserved(rule: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Call a rule. Unless it is given a function, it runs none of the user's code, and is spared the hook."""
+    hook = sys.gettrace()
+    if getattr(hook, "__module__", None) != __name__ or any(map(callable, (*args, *options.values()))):
+        return rule(*args, **options)
+    sys.settrace(None)
+    try:
+        return rule(*args, **options)
+    finally:
+        sys.settrace(hook)
 
 
 def _reaches_result(called: FrameType) -> bool:
