@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -18,7 +17,6 @@ from tenure.compiler.ir.operations import Failure
 from tenure.compiler.lowering.backend import Batch, Code, Engine, Failures, Launch
 from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
-from tenure.compiler.passes import optimize
 from tenure.compiler.tracing import Trace
 from tenure.errors import InputError, LinAlgError
 from tenure.memory import Device, empty
@@ -38,12 +36,10 @@ class Traced:
     """A trace, and its code for each device and layout of arguments."""
 
     trace: Trace
+    # Optimized. Before Python 3.12 a cached property takes a lock, which a child of `fork` may inherit shut.
+    graph: Graph
     engine: Engine
     codes: Cache[Hashable, Code] = field(default_factory=lambda: Cache(16))
-
-    @cached_property
-    def graph(self) -> Graph:
-        return optimize(self.trace.graph)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -11,6 +11,7 @@ from tenure.compiler.caches.memory import Cache
 from tenure.compiler.calling.call import Traced
 from tenure.compiler.ir.fingerprint import fingerprint
 from tenure.compiler.lowering.backend import Code, Engine
+from tenure.compiler.passes import optimize
 from tenure.compiler.tracing import Trace
 
 _PATIENCE = 16  # How many traces in a row may repeat an earlier graph without a warning.
@@ -36,7 +37,7 @@ class History:
                 "is traced again and again: it changes a value that it reads, such as a counter, or its "
                 "calls alternate among more objects, values or shapes than it keeps programs for"
             )
-        traced = Traced(trace, self._engine, self._codes.get(digest) or Cache(16))
+        traced = Traced(trace, optimize(trace.graph), self._engine, self._codes.get(digest) or Cache(16))
         self._codes.put(digest, traced.codes)
         return traced
 
