@@ -108,7 +108,13 @@ def constant(value: ArrayLike, dtype: DType | None = None) -> View:
 
 def convert(view: View, dtype: DType) -> View:
     """The same numbers under another dtype, which must be able to hold them."""
-    return view if view.dtype == dtype else add("convert", [view], [Type(view.shape, dtype)])[0]
+    node = view.value.node
+    if view.dtype == dtype:
+        return view
+    # The 2 of `x / 2` is an integer, and passes must still see that it is a constant.
+    if node.operation == "constant" and node.detail.size <= view.layout.size:
+        return View(constant(node.detail, dtype).value, view.layout)
+    return add("convert", [view], [Type(view.shape, dtype)])[0]
 
 
 def assemble(shape: Shape, pieces: Sequence[tuple[Layout, View]]) -> View:
