@@ -124,7 +124,7 @@ class Graph:
     nodes: tuple[Node, ...]  # In the order in which they run, which decides a system's first failure.
     outputs: tuple[View, ...]
 
-    @functools.cached_property
+    @property
     def has_effect(self) -> bool:
         return any(node.has_effect for node in self.nodes)
 
