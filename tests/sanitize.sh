@@ -11,12 +11,15 @@ case $kind in
     sanitizers=address,undefined runtime=libasan.so
     tests=(
       tests/memory tests/linalg tests/compiler/kernels tests/compiler/test_{calls,failures,programs,steps}.py
+      tests/compiler/engines/test_{caching,fuzz,promises}.py
       tests/fstat/test_{maps,search}.py tests/planning/test_{allocator,groups,search,solver}.py
     )
     ;;
   thread)
     sanitizers=thread runtime=libtsan.so
-    tests=(tests/compiler/test_threads.py tests/memory tests/fstat/test_{maps,search}.py -k thread)
+    tests=(
+      tests/compiler/{test_threads,engines/test_promises}.py tests/memory tests/fstat/test_{maps,search}.py -k thread
+    )
     ;;
   *) echo "unknown sanitizer: $kind" >&2 && exit 2 ;;
 esac
