@@ -35,14 +35,20 @@ def written(model, main):
     return with_plan(model, demand, tn.plan(demand.tensor_blocks(True), effort=0.001)).content
 
 
+def kind_of(ladder):
+    split = ladder.split(2)
+    return "groups" if isinstance(split, Groups) else "nested" if split.inner else f"carry={split.carry}"
+
+
 def random_moves(appraiser, generator):
     ladders = [ladder for ladder in appraiser.stages.ladders() if ladder.counts]
     moves, here = [], 0
     while here < len(appraiser.unsplit):
         move = None
         if options := [ladder for ladder in ladders if ladder.stage.first == here]:
-            groups = [ladder for ladder in options if not ladder.repeats_channels]
-            ladder = generator.choice(groups if groups and generator.random() < 0.4 else options)
+            # Plain bands far outnumber the other ways to split, so the kind is chosen first.
+            kind = generator.choice(sorted(set(map(kind_of, options))))
+            ladder = generator.choice([ladder for ladder in options if kind_of(ladder) == kind])
             split = ladder.split(generator.choice(ladder.counts))
             length = split.cuts[-1]
             cuts = (0, *sorted(generator.sample(range(1, length), len(split.cuts) - 2)), length)
@@ -85,9 +91,11 @@ def test_random_splits_of_random_networks_give_the_same_feature_maps(seeds, monk
         seen["varied"] += len(set(expected[-1])) > 8
         for split in (move.split for move in moves):
             seen["groups"] += isinstance(split, Groups)
-            seen.update(name for name in ("carry", "crop", "upward") if getattr(split, name, False))
+            seen.update(name for name in ("carry", "crop", "upward", "inner") if getattr(split, name, False))
     assert seen["varied"] > 0.9 * len(seeds)
-    assert min(seen[name] for name in ("groups", "carry", "crop", "upward")) > 0.05 * len(seeds), seen
+    assert min(seen[name] for name in ("groups", "carry", "crop", "upward", "inner")) > 0.04 * len(seeds), (
+        seen
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,6 +117,25 @@ def test_a_pad_is_folded_only_where_same_gives_it(size, stride, amounts, keeps_s
     assert run(written(model, subgraph_of(nodes, model.main.inputs, model.main.outputs))) == run(
         model.content
     )
+
+
+@pytest.mark.parametrize(("stride", "pads"), [(1, 0), (2, 1)])
+def test_a_pad_with_two_readers_goes_only_if_same_serves_both(stride, pads):
+    net = Network((8, 8, 4))
+    padded = net.pad(net.input, [[0, 0], [1, 1], [1, 1], [0, 0]])
+    model = parse(net.bytes(*(net.conv(padded, 4, stride=(s, s), padding=VALID) for s in (1, stride))))
+    nodes = unfolded(fold_padding(model.main))
+    assert [node.code for node in nodes] == ["PAD"] * pads + ["CONV_2D"] * 2
+    assert run(written(model, subgraph_of(nodes, model.main.inputs, model.main.outputs))) == run(
+        model.content
+    )
+
+
+def test_no_band_of_a_flat_convolution_has_just_one_row():
+    net = Network((4, 6, 8))
+    appraiser = Appraiser(parse(net.bytes(net.conv(net.input, 8, (1, 2), (1, 3), padding=VALID))), HOST, None)
+    (stage,) = appraiser.stages.single
+    assert appraiser.move(stage, Bands((0, 2, 4))) and not appraiser.move(stage, Bands((0, 1, 4)))
 
 
 def test_carrying_the_halo_adds_no_arithmetic():

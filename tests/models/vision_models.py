@@ -141,7 +141,7 @@ def thicket(seed):
     def layer(x):
         _, height, width, depth = net.shape(x)
         kind = random.choice(
-            ["conv", "depthwise", "pool", "pad", "residual", "parameter", "unary", "join", "gate"]
+            ["conv", "depthwise", "pool", "pad", "residual", "parameter", "unary", "join", "gate", "neck"]
         )
         if kind == "conv":
             return net.conv(x, int(random.choice([3, 8, 12, 18, 32])), *geometry(x))
@@ -149,6 +149,9 @@ def thicket(seed):
             return net.conv(
                 x, depth * int(random.choice([1, 1, 2]) if depth > 1 else 8), *geometry(x), depthwise=True
             )
+        if kind == "neck":
+            wide = net.conv(x, int(random.choice([16, 24, 40])), pair(1, 3))
+            return net.conv(wide, net.shape(wide)[3], pair(2, 3, 5), pair(2, 3), depthwise=True)
         if kind == "pool":
             size, stride, _, padding = geometry(x)
             return net.pool(x, str(random.choice(["MAX_POOL_2D", "AVERAGE_POOL_2D"])), size, stride, padding)

@@ -40,6 +40,16 @@ def make_node(
     )
 
 
+def slides_along_one_row(window: Window, height: int) -> bool:
+    """Whether CMSIS-NN may take a convolution for a 1 by N one. No rewrite may bring that about.
+
+    With Helium, that kernel gives wrong values for some strides and paddings, as for 2 taps at stride 3 over
+    6 columns. The check would not notice, since it runs on the host.
+    """
+    is_pointwise = all(slide.size == slide.dilation == 1 for slide in window)
+    return height == window.rows.size == 1 and not is_pointwise
+
+
 def _sharing(
     code: str, reads: Sequence[Tensor], result: Tensor, window: Window | None, axis: int | None
 ) -> dict[str, Any] | None:
@@ -76,6 +86,9 @@ def _is_windowed(code: str, reads: Sequence[Tensor], result: Tensor, window: Win
     if code in POOLS:
         return not weights and result.shape[3] == channels
     if not all(tensor.constant for tensor in weights):
+        return False
+    # With quantised weights, a float input is scaled by its own range, which a band would change.
+    if source.type == schema.Type.FLOAT32 and weights[0].type != source.type:
         return False
     if code == "CONV_2D":
         return weights[0].shape[0] == result.shape[3]

@@ -27,6 +27,7 @@ from tenure.planning.result import Plan
 from tenure.planning.solver import as_amount, plan
 
 _MOST_ATTEMPTS = 3
+_MOST_FINAL_EFFORT = 2  # For the plan of the model that the search chose, which Ctrl-C does not cut short.
 
 
 def shrink_tflite(
@@ -140,7 +141,7 @@ def _planned(given: Model, main: Subgraph, terms: Terms) -> tuple[Plan, Model]:
     model = replace(given, offsets={}) if main is given.main else parse(with_main(given, main))
     demand = demand_of(model.subgraphs, {})
     blocks = demand.tensor_blocks(in_place=True) + scratch_blocks(demand, terms.cpu)
-    result = plan(blocks, effort=max(terms.effort, MODEL_EFFORT))
+    result = plan(blocks, effort=min(max(terms.effort, MODEL_EFFORT), _MOST_FINAL_EFFORT))
     return result, with_plan(model, demand, result)
 
 

@@ -6,6 +6,9 @@ only has to leave a hole for each operator's scratch, and the runtime finds it.
 
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tenure.models.tflite import schema
 from tenure.models.tflite.arena.cpus import Cpu
 from tenure.models.tflite.blocks import Demand, padded
@@ -24,15 +27,16 @@ def replay(demand: Demand, cpu: Cpu) -> Plan:
     steps = enumerate(demand.steps)
     requests = [(step, padded(size)) for step, node in steps if node for size in cpu.scratch(node)]
     blocks = [*demand.blocks.values(), *_named(demand, requests)]
-    offsets = {block.id: block.offset for block in blocks if block.offset is not None}
-    taken: list[list[tuple[int, int]]] = [[] for _ in demand.steps]
     # The runtime takes blocks of one size from the last to the first.
-    for block in reversed(sorted(blocks, key=lambda block: (block.offset is not None, block.size))):  # noqa: C413
-        live = taken[block.lower : block.upper]
-        if block.offset is None:
-            offsets[block.id] = _first_fit(sorted({extent for step in live for extent in step}), block.size)
-        for step in live:
-            step.append((offsets[block.id], offsets[block.id] + block.size))
+    order = sorted(blocks, key=lambda block: (block.offset is not None, block.size))[::-1]
+    lowers, uppers, starts, ends = np.zeros((4, len(order)), np.int64)
+    offsets = {}
+    for count, block in enumerate(order):
+        if (offset := block.offset) is None:
+            live = np.flatnonzero((lowers[:count] < block.upper) & (uppers[:count] > block.lower))
+            offset = _first_fit(starts[live], ends[live], block.size)
+        offsets[block.id] = starts[count] = offset
+        lowers[count], uppers[count], ends[count] = block.lower, block.upper, offset + block.size
     # The model's own offsets may overlap on purpose, which a group allows.
     grouped = (
         block
@@ -43,13 +47,12 @@ def replay(demand: Demand, cpu: Cpu) -> Plan:
     return checked_plan(tuple(grouped), offsets)
 
 
-def _first_fit(extents: list[tuple[int, int]], size: int) -> int:
-    offset = 0
-    for start, end in extents:
-        if start - offset >= size:
-            break
-        offset = max(offset, end)
-    return offset
+def _first_fit(starts: NDArray[np.int64], ends: NDArray[np.int64], size: int) -> int:
+    """The lowest offset with `size` bytes free among extents that may overlap."""
+    order = np.argsort(starts)
+    candidates = np.concatenate(([0], np.maximum.accumulate(ends[order])))
+    has_room = np.append(starts[order] - candidates[:-1] >= size, True)
+    return int(candidates[has_room.argmax()])
 
 
 def _named(demand: Demand, requests: list[tuple[int, int]]) -> Iterator[Block]:

@@ -69,7 +69,7 @@ class Appraiser:
     """It remembers its answers.
 
     Attributes:
-        work: How many operators it has placed, which stands for time and is the same on every machine.
+        work: It stands for time, in units of one operator made, and is the same on every machine.
     """
 
     def __init__(self, model: Model, cpu: Cpu, allowed: Collection[str] | None) -> None:

@@ -15,8 +15,10 @@ from typing import NamedTuple
 
 from tenure.models.tflite import schema
 from tenure.models.tflite.codes import CONVOLUTIONS, ELEMENTWISE, PADS, POOLS
+from tenure.models.tflite.kernels import slides_along_one_row
 from tenure.models.tflite.model import Node, Tensor
 from tenure.models.tflite.rewrite.draft import ROWS, Draft, can_cut, indices, like, resized
+from tenure.models.tflite.rewrite.groups import Groups
 from tenure.models.tflite.rewrite.halo import Reading, Rows, cropped, exact
 from tenure.models.tflite.window import Slide, Window
 
@@ -37,14 +39,20 @@ class Bands:
         carry: Whether to keep the halo for the next band, which takes more operators and less arithmetic.
         crop: Whether convolutions run as in `halo.cropped`, and not after a PAD. Pools always do.
         upward: Whether to start at the bottom of the image.
+        inner: The indices of a chain among the stage's operators, and how each band splits its channels.
     """
 
     cuts: tuple[int, ...]
     carry: bool = False
     crop: bool = False
     upward: bool = False
+    inner: tuple[range, Groups] | None = None
 
     def apply(self, nodes: Sequence[Node], outputs: Collection[Tensor]) -> Draft:
+        if self.inner:
+            chain, groups = self.inner
+            grouped = groups.apply(nodes[chain.start : chain.stop], ()).nodes()
+            nodes = [*nodes[: chain.start], *grouped, *nodes[chain.stop :]]
         stage = _Stage(nodes, self)
         bands = list(pairwise(self.cuts))
         for first, last in bands[:: -1 if self.upward else 1]:
@@ -158,6 +166,9 @@ class _Stage:
             reading = cropped(node.window, shape, rows) if self._bands.crop or node.code in POOLS else None
             if reading is None and node.code in CONVOLUTIONS:
                 reading = exact(node.window, shape[ROWS], rows)
+            height = reading.rows[1] - reading.rows[0] if reading else 0
+            if node.code in CONVOLUTIONS and slides_along_one_row(node.window, height):
+                raise ImpossibleError
         if reading is None:
             raise ImpossibleError
         return reading

@@ -17,8 +17,11 @@ _MOST_PARTS = 10  # Of one CONCATENATION.
 
 def can_cut(tensor: Tensor) -> bool:
     """Whether SLICE, PAD and CONCATENATION all take this tensor."""
-    one_scale = tensor.quantization is None or tensor.quantization.scales.size == 1
-    return one_scale and tensor.type in (Type.FLOAT32, Type.INT8, Type.INT16)
+    if (scale := tensor.quantization) and (
+        scale.scales.size > 1 or (tensor.type == Type.INT16 and scale.zero_points.any())
+    ):
+        return False
+    return tensor.type in (Type.FLOAT32, Type.INT8, Type.INT16)
 
 
 def resized(shape: tuple[int, ...], axis: int, length: int) -> tuple[int, ...]:

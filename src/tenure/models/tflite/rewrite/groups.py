@@ -81,8 +81,13 @@ def _has_plain_parameters(node: Node) -> bool:
     channels = node.results[0].shape[CHANNELS]
     for tensor in node.reads:
         if tensor.constant and (axis := _channel_axis(node, tensor)) is not None:
-            scales = tensor.quantization.scales.size if tensor.quantization else 1
-            if tensor.data is None or tensor.shape[axis:][:1] != (channels,) or scales not in (1, channels):
+            # Only a convolution's kernel reads more than the first scale.
+            counts = (1, channels) if node.code in CONVOLUTIONS else (1,)
+            lists = (
+                (tensor.quantization.scales, tensor.quantization.zero_points) if tensor.quantization else ()
+            )
+            known = tensor.data is not None and all(values.size in counts for values in lists)
+            if not known or tensor.shape[axis:][:1] != (channels,):
                 return False
     return True
 

@@ -18,7 +18,8 @@ from tenure.models.tflite.rewrite.stages import Ladder, Stage
 
 Price = Callable[[Cost], float]
 
-_HOPE = 0.98
+_HOPE = 0.98  # Evening out loads may lower their mean a little too.
+_BYTES_PER_OPERATOR = 100
 
 
 @dataclass(order=True)
@@ -40,7 +41,6 @@ class Router:
         self._ladders: dict[Stage, list[Ladder]] = defaultdict(list)
         for ladder in appraiser.stages.ladders():
             self._ladders[ladder.stage].append(ladder)
-        self._ends = {stage: stage.ends for stage in self._ladders}
         self._costs = {stage: appraiser.cost_of(stage) for stage in self._ladders}
 
     def cheapest(self, limit: int, price: Price, ceiling: float, even: bool) -> list[Move] | None:
@@ -52,10 +52,12 @@ class Router:
         edges: dict[Stage, list[_Edge]] = {}
         for stage, ladders in self._ladders.items():
             peak = max(move.peak for move in unsplit[stage.first : stage.last])
-            if max(self._ends[stage]) < limit < peak:
+            if max(stage.ends) < limit < peak:
                 rungs = (self._climb(ladder, k, 1, peak, limit, price) for k, ladder in enumerate(ladders))
                 edges[stage] = sorted(filter(None, rungs))
+        self._appraiser.work += len(self._ladders) // 8 + sum(map(len, edges.values())) // 8
         while (path := _shortest(unsplit, edges, limit, ceiling)) is not None:
+            self._appraiser.work += (len(unsplit) + len(edges)) // 100
             taken = [step for step in path if isinstance(step, _Edge)]
             guesses = [edge for edge in taken if edge.move is None]
             guesses = guesses or [edge for edge in taken if edge.move and not edge.move.placed]
@@ -115,7 +117,7 @@ class Router:
         added: Cost | None = None,
     ) -> _Edge | None:
         """The next rung that might fit, if the peak's excess over the stage's ends falls as 1/count."""
-        floor = sum(self._ends[ladder.stage]) // 2
+        floor = sum(ladder.stage.ends) // 2
         finer = next(
             (n for n in ladder.counts if n > count and n * (limit - floor) >= count * (peak - floor)), 0
         )
@@ -125,7 +127,7 @@ class Router:
             guess = price(added) * finer / count
         else:  # Each part repeats the operators. Groups share out the bytes that go with channels.
             nodes, whole = len(ladder.stage.nodes), self._costs[ladder.stage]
-            each = whole.persistent if ladder.repeats_channels else 100 * nodes
+            each = whole.persistent if ladder.repeats_channels else _BYTES_PER_OPERATOR * nodes
             guess = price(Cost(each, nodes, 0)) * (finer - 1)
         return _Edge(guess, order, ladder, finer)
 

@@ -17,9 +17,9 @@ from tenure.models.tflite.rewrite.route import Price, Router
 from tenure.models.tflite.work import multiply_adds
 from tenure.planning.solver import Watcher
 
-# The operators that an effort of 1 may place, and the share of those that is for routing.
+# The work that an effort of 1 buys, and the shares of those for routing and for meeting `ram`.
 _WORK_PER_EFFORT = 500_000
-_ROUTING_SHARE = 0.8
+_ROUTING_SHARE, _FITTING_SHARE = 0.8, 0.5
 # The ratio of each limit to the one before. Fine passes reach some way to each side of the best peak so far,
 # and say whether to even out the bands.
 _COARSE_STEP = 0.85
@@ -49,7 +49,13 @@ class Terms:
 
 def search(model: Model, terms: Terms, watch: Watcher) -> Rewrite:
     """The best rewrite that was found. It has the model's own main subgraph if none is better than that."""
-    return _Search(model, terms, watch).run()
+    if terms.ram is None:
+        return _Search(model, terms, watch).smallest()
+    cheapest = _Search(model, terms, watch).cheapest(terms.ram)
+    if cheapest.arena <= terms.ram:
+        return cheapest
+    # This search starts afresh, so that any arena which is reached without `ram` is also reached with it.
+    return min(cheapest, _Search(model, terms, watch).smallest(), key=_arena)
 
 
 class _Search:
@@ -66,33 +72,19 @@ class _Search:
             appraiser, terms.max_extra_macs * self._macs, lambda: self._may_go_on(_ROUTING_SHARE)
         )
 
-    def run(self) -> Rewrite:
-        if (ram := self._terms.ram) is not None and not self._fits():
-            self._fit(ram - (self._folded.arena - self._folded.planned))
-        if not self._fits():
-            self._minimise()
-        return self._best
-
-    def _fits(self) -> bool:
-        return self._terms.ram is not None and self._best.arena <= self._terms.ram
-
-    def _may_go_on(self, share: float = 1) -> bool:
-        spent = self._appraiser.work / self._budget if self._budget else 1
-        self._stopped = self._stopped or self._watch(self._best.arena, 0, min(spent, 1))
-        return spent < share and not self._stopped
-
-    def _fit(self, room: int) -> None:
-        """Lower the limit until the route with the fewest operators fits in `room`, with what it adds."""
-        limit = room
-        while not self._fits() and self._may_go_on(_ROUTING_SHARE / 2):
+    def cheapest(self, ram: int) -> Rewrite:
+        """Lower the limit until the route with the fewest operators fits, with what it adds."""
+        limit = room = ram - (self._folded.arena - self._folded.planned)
+        while self._best.arena > ram and self._may_go_on(_FITTING_SHARE):
             route = self._route(limit, lambda cost: cost.operators, _OPERATORS_PER_PERCENT, even=True)
             if route is None:
-                return
+                break
             if _total(route) <= room:
                 self._judge(route)
             limit = min(_peak(route) - 1, room - (_total(route) - _peak(route)))
+        return self._best
 
-    def _minimise(self) -> None:
+    def smallest(self) -> Rewrite:
         routes = [self._folded.moves]
 
         def descend(limit: int, step: float, lowest: float, even: bool) -> None:
@@ -114,8 +106,14 @@ class _Search:
         first, *others = sorted(dict.fromkeys(routes), key=_total)[:_MOST_FINALISTS]
         self._judge(first)
         for route in others:
-            if self._may_go_on() and not self._fits():
+            if self._may_go_on():
                 self._judge(route)
+        return self._best
+
+    def _may_go_on(self, share: float = 1) -> bool:
+        spent = self._appraiser.work / self._budget if self._budget else 1
+        self._stopped = self._stopped or self._watch(self._best.arena, 0, min(spent, 1))
+        return spent < share and not self._stopped
 
     def _route(
         self, limit: int, base: Price, per_percent: float, even: bool, ceiling: float = math.inf

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import accumulate, product
 
 from tenure.models.tflite import schema
@@ -19,6 +19,7 @@ _LONGEST_STAGE = 32
 _COUNTS = (*range(2, 11), 12, 14, 16, 19, 22, 26, 32, 40, 48, 64)
 # ESP-NN's cheap kernels want multiples of 16 channels, and CMSIS-NN's want multiples of 4.
 _GRANULES = (16, 4)
+_INNER_COUNTS = (2, 4, 6)  # Of the groups within a band.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Stage:
     kept: tuple[Tensor, ...]
     passing: int
 
-    @property
+    @cached_property
     def ends(self) -> tuple[int, int]:
         """The bytes that are live before it and after it, which no split can lower."""
         return self.passing + _bytes(self.inputs), self.passing + _bytes((*self.outputs, *self.kept))
@@ -64,24 +65,39 @@ class Stages:
         self._born = {tensor: step for step, node in enumerate(nodes) for tensor in node.writes}
         self._dies = {t: step + 1 for step, node in enumerate(nodes) for t in (*node.reads, *node.writes)}
         self._dies |= dict.fromkeys(graph.outputs, len(nodes) + 1)
+        self._sizes = {tensor: _bytes([tensor]) for tensor in self._dies}
         changes = [0] * (len(nodes) + 2)
         for tensor, end in self._dies.items():
-            changes[self._born.get(tensor, -1) + 1] += _bytes([tensor])
-            changes[end] -= _bytes([tensor])
+            changes[self._born.get(tensor, -1) + 1] += self._sizes[tensor]
+            changes[end] -= self._sizes[tensor]
         self._before = list(accumulate(changes))
         self.single = [self._stage(step, step + 1) for step in range(len(nodes))]
 
     def ladders(self) -> Iterator[Ladder]:
         rowwise = [is_rowwise(node) for node in self._nodes]
+        stages = list(self._stages())
+        chains = [stage for stage in stages if can_group(stage.nodes, stage.outputs) and _saving(stage) > 0]
+        for stage in stages:
+            if (
+                all(rowwise[stage.first : stage.last])
+                and stage.outputs
+                and can_band(stage.nodes, stage.outputs)
+            ):
+                within = (
+                    chain for chain in chains if stage.first <= chain.first and chain.last <= stage.last
+                )
+                yield from _band_ladders(
+                    stage, self._working_set(stage), max(within, key=_saving, default=None)
+                )
+            if can_group(stage.nodes, stage.outputs):
+                yield from _group_ladders(stage)
+
+    def _stages(self) -> Iterator[Stage]:
         for first in range(len(self._nodes)):
             for last in range(first + 1, min(first + _LONGEST_STAGE, len(self._nodes)) + 1):
                 if not self._nodes[last - 1].understood:
                     break
-                stage = self._stage(first, last)
-                if all(rowwise[first:last]) and stage.outputs and can_band(stage.nodes, stage.outputs):
-                    yield from _band_ladders(stage, self._working_set(stage))
-                if last - first > 1 and can_group(stage.nodes, stage.outputs):
-                    yield from _group_ladders(stage)
+                yield self._stage(first, last)
 
     def _stage(self, first: int, last: int) -> Stage:
         nodes = self._nodes[first:last]
@@ -93,18 +109,24 @@ class Stages:
 
     def _working_set(self, stage: Stage) -> int:
         """The most bytes of the stage's own results that are live at once."""
-        made = [node.results[0] for node in stage.nodes]
-        return max(
-            _bytes([tensor for tensor in made[: k + 1] if self._dies[tensor] > stage.first + k])
-            for k in range(len(made))
-        )
+        changes = [0] * (len(stage.nodes) + 1)
+        for step, node in enumerate(stage.nodes):
+            size = self._sizes[result := node.results[0]]
+            changes[step] += size
+            changes[min(self._dies[result], stage.last) - stage.first] -= size
+        return max(accumulate(changes))
 
 
 def _bytes(tensors: Sequence[Tensor]) -> int:
     return sum(padded(t.size) for t in tensors if t.is_regular and not (t.constant or t.variable))
 
 
-def _band_ladders(stage: Stage, working_set: int) -> Iterator[Ladder]:
+def _saving(chain: Stage) -> int:
+    """By how much a chain ends smaller than its largest tensor."""
+    return max(node.results[0].size for node in chain.nodes) - chain.nodes[-1].results[0].size
+
+
+def _band_ladders(stage: Stage, working_set: int, chain: Stage | None) -> Iterator[Ladder]:
     last = stage.outputs[-1]
     height = last.shape[ROWS]
     # If each band frees more input than it leaves output, the next can be larger by as much.
@@ -112,15 +134,20 @@ def _band_ladders(stage: Stage, working_set: int) -> Iterator[Ladder]:
     growth = min(max(1 + (before - after) / working_set, 0.5), 2)
     aligned = schema.ALIGNMENT // math.gcd(last.size // height, schema.ALIGNMENT)
 
-    def split(carry: bool, crop: bool, count: int) -> Bands:
-        return Bands(_cuts(height, count, aligned if count * aligned <= height else 1, growth), carry, crop)
+    def split(style: Bands, count: int) -> Bands:
+        return replace(style, cuts=_cuts(height, count, aligned if count * aligned <= height else 1, growth))
 
     windows = [(node, node.window) for node in stage.nodes if node.window]
     has_halo = any(w.rows.reach > w.rows.stride and node.reads[0] not in stage.inputs for node, w in windows)
     has_padding = any(w.is_padded and w.columns == w.columns.same(n.reads[0].shape[2]) for n, w in windows)
-    for carry, crop in product({False, has_halo}, {False, has_padding}):
-        counts = tuple(count for count in _COUNTS if count <= height)
-        yield Ladder(stage, counts, partial(split, carry, crop), repeats_channels=True)
+    styles = [Bands((), carry, crop) for carry, crop in product({False, has_halo}, {False, has_padding})]
+    if chain and 2 * _saving(chain) >= max(node.results[0].size for node in stage.nodes):
+        indices = range(chain.first - stage.first, chain.last - stage.first)
+        channels = chain.nodes[0].results[0].shape[CHANNELS]
+        for count in (n for n in _INNER_COUNTS if 8 * n <= channels):
+            styles.append(Bands((), crop=has_padding, inner=(indices, Groups(_cuts(channels, count, 8, 1)))))
+    counts = tuple(count for count in _COUNTS if count <= height)
+    return (Ladder(stage, counts, partial(split, style), repeats_channels=True) for style in styles)
 
 
 def _group_ladders(stage: Stage) -> Iterator[Ladder]:
