@@ -8,23 +8,65 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
+
 import tenure as tn
 from benchmarks.harness import data_folder, machine, print_table
+from tenure.models.tflite.outcome import Attendant
+from tenure.models.tflite.shrinking import shrink_model, terms_of
 from tenure.planning.result import size_without_reuse
 
 
-def tflite():
-    def row(path, folder):
-        plan = tn.plan_tflite(path, Path(folder, path.name))
-        measured = plan.runtime_arena_before is not None
-        written = "unchecked" if not measured else "Tenure's" if plan.embedded else "the runtime's"
-        before, after = plan.runtime_arena_before or "", plan.runtime_arena_after or ""
-        return path.stem, plan.size, plan.optimal, before, after, written
+def tflite_models():
+    return sorted((data_folder() / "tflite").glob("*/*.tflite"))
 
-    paths = sorted((data_folder() / "tflite").glob("*/*.tflite"))
+
+def tflite():
+    def row(path, target):
+        plain, shared = (tn.plan_tflite(path, target, in_place=in_place) for in_place in (False, True))
+        arenas = plain.runtime_arena_before, plain.runtime_arena_after, shared.runtime_arena_after
+        return path.stem, plain.size, plain.optimal, *(arena or "unchecked" for arena in arenas)
+
     with tempfile.TemporaryDirectory() as folder:
-        header = ["model", "planned tensors", "optimal", "arena before", "arena after", "plan written"]
-        print_table(header, (row(path, folder) for path in paths))
+        header = ["model", "planned part", "optimal", "stock arena", "with the plan", "in place"]
+        print_table(header, (row(path, Path(folder, path.name)) for path in tflite_models()))
+
+
+def shrink():
+    from tflite_micro import runtime
+
+    def inference_times(*sides):
+        """The least CPU time of each model, in the very arena that was measured. They take turns."""
+        interpreters = [runtime.Interpreter.from_bytes(s.model.content, arena_size=s.arena) for s in sides]
+        best = [float("inf")] * len(sides)
+        for _ in range(15):
+            for index, interpreter in enumerate(interpreters):
+                details = interpreter.get_input_details(0)
+                values = np.random.default_rng(0).uniform(0, 100, details["shape"])
+                interpreter.set_input(values.astype(details["dtype"]), 0)
+                start = time.process_time()
+                interpreter.invoke()
+                best[index] = min(best[index], time.process_time() - start)
+        return best
+
+    def rows():
+        for path in tflite_models():
+            start = time.process_time()  # The check runs in a child, and so is left out.
+            outcome = shrink_model(path, terms_of(None, "host", None, 0.1, 1.0), Attendant())
+            seconds = time.process_time() - start
+            if outcome.checked and outcome.plan.embedded:
+                sides = before, after = outcome.before, outcome.after
+                yield (
+                    *(path.stem, before.arena, after.arena, f"{1 - after.arena / before.arena:.0%}"),
+                    " to ".join(str(len(side.model.nodes)) for side in sides),
+                    f"{outcome.extra_macs:+.1%}",
+                    f"{len(after.model.content) / len(before.model.content) - 1:+.1%}",
+                    " to ".join(f"{1000 * each:.3g}" for each in inference_times(*sides)),
+                    f"{seconds:.1f}",
+                )
+
+    header = ["model", "stock arena", "shrunk", "saved", "operators", "multiply-adds", "file"]
+    print_table([*header, "ms for an inference", "seconds to search"], rows())
 
 
 def onnx():
@@ -93,7 +135,7 @@ def executorch():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    parts = {part.__name__: part for part in (tflite, onnx, executorch)}
+    parts = {part.__name__: part for part in (tflite, shrink, onnx, executorch)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(f"The parts are {', '.join(parts)}.")
     print(machine())
