@@ -19,13 +19,15 @@ Rule = Callable[..., Any]
 _R = TypeVar("_R", bound=Rule)
 
 RULES: dict[str, Rule] = {}
+# The rules of functions that call the user's own. Each takes the original first, and sees every call.
+HIGHER_ORDER: dict[str, Rule] = {}
 _WRITERS = frozenset({"fill", "copyto", "fill_diagonal"})  # Their rules must see constants too.
 _TAKING_LISTS = frozenset(  # To every other function, a list is one array.
     {"concatenate", "stack", "hstack", "vstack", "dstack", "column_stack", "block", "r_", "c_"}
     | {"select", "multi_dot", "cho_solve", "lu_solve"}
 )
 
-_PACKAGES = ("numpy", "numpy.linalg", "math", "scipy.linalg", "scipy.special")
+_PACKAGES = ("numpy", "numpy.linalg", "math", "scipy.linalg", "scipy.optimize", "scipy.special")
 _REMEDIES = {
     **dict.fromkeys(("eig", "eigvals"), "for a symmetric matrix, use np.linalg.eigh"),
     **dict.fromkeys(
@@ -71,6 +73,8 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
 
 
 def call_named(name: str, function: Any, /, *args: Any, **options: Any) -> Any:
+    if name in HIGHER_ORDER:
+        return HIGHER_ORDER[name](function, *args, **options)
     out = options.pop("out", None)
     is_constant = not array.varies(args) and not (options and array.varies(options))
     if is_constant and name.rpartition(".")[2] not in _WRITERS:
