@@ -56,7 +56,7 @@ def print_module(
         'nounwind alignstack(64) "stackrealign"',  # Otherwise spills cross cache lines in half of all runs.
     )
     head = f"define void @run(ptr %passage) {' '.join(attributes)} {{"
-    return "\n".join([head, "entry:", *text.lines, "}", *text.declarations, ""])
+    return text.finish(head)
 
 
 class _Printer:

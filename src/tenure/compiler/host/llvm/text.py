@@ -40,6 +40,11 @@ class Text:
     def forget(self) -> None:
         self._known.clear()
 
+    def finish(self, head: str) -> str:
+        """The module. The lines go now: reference cycles keep this object until a garbage collection."""
+        lines, self.lines, self._known = self.lines, [], {}
+        return "\n".join([head, "entry:", *lines, "}", *self.declarations, ""])
+
     def new_label(self, purpose: str) -> str:
         return f"{purpose}{len(self.lines)}"
 

@@ -94,11 +94,15 @@ class Packed:
         self._quads = text.lanes // self._slots
         self._whole = whole and self._quads > 1
         self._elements, self._rows = _Groups(), _Groups()
+
+    def _expect_stores(self) -> None:
+        size = self._size
         for k in range(size):
             sources = [divmod(k * self._slots + slot, size) for slot in range(self._slots)]
             self._elements.when([x for _, x in sources], partial(self._store_row, k, sources))
-            sources = [divmod(k * self._quads + quad, size) for quad in range(self._quads)]
-            self._rows.when([x for _, x in sources], partial(self._store_vector, k, sources))
+            if self._whole:
+                sources = [divmod(k * self._quads + quad, size) for quad in range(self._quads)]
+                self._rows.when([x for _, x in sources], partial(self._store_vector, k, sources))
 
     def load(self, position: int) -> str:
         if self._size == 1:
@@ -109,8 +113,10 @@ class Packed:
     def store(self, position: int, vector: str) -> None:
         if self._size == 1:
             self._text.store(vector, self._start, self._stored, self._text.lanes)
-        else:
-            self._elements.add(position, vector)
+            return
+        if not self._elements.vectors:
+            self._expect_stores()
+        self._elements.add(position, vector)
 
     def _at(self, quad: int) -> str:
         return self._text.address(self._start, quad * self._slots * self._stored.itemsize)
@@ -158,7 +164,6 @@ class Scattered:
                 run = range(first, first + slots)
                 if position not in self._runs and all(x in positions for x in run):
                     self._runs |= {x: first for x in run if x not in self._runs}
-                    self._elements.when(run, partial(self._store_run, run))
 
     def load(self, position: int) -> str:
         text, first = self._text, self._runs.get(position)
@@ -171,6 +176,9 @@ class Scattered:
         return _gather(text, [(row, position - first) for row in rows])
 
     def store(self, position: int, vector: str) -> None:
+        for first in () if self._elements.vectors else dict.fromkeys(self._runs.values()):
+            run = range(first, first + self._slots)
+            self._elements.when(run, partial(self._store_run, run))
         self._elements.add(position, vector)
         for lane in range(self._text.lanes) if position not in self._runs else ():
             self._text.store(
