@@ -111,7 +111,9 @@ def test_memory_stays_flat_over_many_calls_and_shapes(python):
         f, x = tn.compile("(m,n)")(lambda a: a * a), np.ones((60, 60))
         small = np.ones((2, 2))
         print(growth(lambda i: f(small, out=small) if i % 4 else f(small), 1000, 1_000_000))
-        print(growth(lambda i: f(x[i // 50 :, i % 50 :]), 500, 2000))
+        # Only the smallest shapes get machine code. In a mixed order, both parts run the code generator.
+        corners = np.random.default_rng(0).permutation(list(np.ndindex(50, 50)))
+        print(growth(lambda i: f(x[corners[i, 0] :, corners[i, 1] :]), 500, 2000))
         print(growth(lambda i: f(np.broadcast_to(small, (1 + i, 2, 2))), 500, 2000))
     """
     assert max(map(int, python(script).split())) < 2_000_000
