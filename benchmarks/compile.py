@@ -1,11 +1,9 @@
-"""Compiled functions beside JAX and NumPy: whole steps, scans, first calls, single systems and threads.
+"""Compiled functions beside JAX: whole steps, scans and threads.
 
-python -m benchmarks.compile [steps] [scans] [first] [bind] [threads]
+python -m benchmarks.compile [steps] [scans] [threads]
 """
 
-import subprocess
 import sys
-import time
 
 from benchmarks.harness import ONE_THREAD, WARM_MALLOC, best_times, machine, print_table, restart_with
 
@@ -88,49 +86,6 @@ def scans(systems=1_000):
     print_table(COLUMNS, rows())
 
 
-def first_call(index, library):
-    """Runs in a new process. Imports and inputs are ready before the clock starts, for both."""
-    job = control.JOBS[index]
-    inputs = job.inputs(SYSTEMS, "float32")
-    if library == "tenure":
-        start = time.perf_counter()
-        job.step(*inputs)
-    else:
-        import jax
-
-        step, inputs = job.jax_steps()["cholesky"], jax.block_until_ready(jax.device_put(inputs))
-        start = time.perf_counter()
-        jax.block_until_ready(step(*inputs))
-    print(time.perf_counter() - start)
-
-
-def first():
-    def rows():
-        for index, job in enumerate(control.JOBS):
-            scripts = [
-                f"import benchmarks.compile as b; b.first_call({index}, '{x}')" for x in ("tenure", "jax")
-            ]
-            ours, theirs = (
-                min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(2))
-                for script in scripts
-            )
-            yield job.name, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.0f}", f"{theirs / ours:.1f}"
-
-    print_table(("first call", "Tenure, ms", "JAX, ms", "ratio"), rows())
-
-
-def bind():
-    def row(job, dtype):
-        inputs = [array[0] for array in job.inputs(1, dtype)]
-        step = job.step.bind(*inputs, out=job.step(*inputs))
-        check(step(), job.numpy_step(*inputs), dtype)
-        ours, theirs = best_times({"tenure": step, "numpy": lambda: job.numpy_step(*inputs)}).values()
-        return job.name, dtype, f"{ours * 1e6:.2f}", f"{theirs * 1e6:.1f}", f"{theirs / ours:.1f}"
-
-    rows = (row(job, dtype) for job in control.JOBS for dtype in DTYPES)
-    print_table(("one system", "dtype", "bound step, µs", "NumPy, µs", "ratio"), rows)
-
-
 def threads():
     def row(label, function, inputs):
         step = function.bind(*inputs, out=function(*inputs))
@@ -144,7 +99,7 @@ def threads():
 
 if __name__ == "__main__":
     print(machine())
-    sections = {section.__name__: section for section in (threads, steps, scans, first, bind)}
+    sections = {section.__name__: section for section in (threads, steps, scans)}
     for name, section in sections.items():
         if name in sys.argv[1:] or len(sys.argv) == 1:
             os.sched_setaffinity(0, CORES if section is threads else {max(CORES)})

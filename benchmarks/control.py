@@ -1,4 +1,4 @@
-"""A Kalman step and a Riccati step, each written once for Tenure, NumPy and every stock way in JAX."""
+"""A Kalman step and a Riccati step, each written once for Tenure and for every stock way in JAX."""
 
 import functools
 from collections.abc import Callable
@@ -113,7 +113,6 @@ class Job:
 
     def __post_init__(self):
         formula, loop = self.formula, self.loop
-        self.numpy_step = functools.partial(formula, np.linalg.solve)
         self.step = step = tn.compile(self.signature)(lambda *inputs: formula(by_cholesky, *inputs))
         self.scan = tn.compile(self.scan_signature)(lambda *inputs: loop(tn.scan, step, *inputs))
 

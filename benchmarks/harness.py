@@ -25,9 +25,10 @@ def restart_with(environment: Mapping[str, str], *, one_core: bool = True) -> No
         os.execve(sys.executable, sys.orig_argv, os.environ | dict(environment))
 
 
-def best_times(calls: Mapping[str, Callable[[], object]], *, seconds: float = 0.3) -> dict[str, float]:
+def best_times(
+    calls: Mapping[str, Callable[[], object]], *, seconds: float = 0.3, rounds: int = 3
+) -> dict[str, float]:
     """The shortest warm time of each call. They take turns, so that a slow spell hits all of them."""
-    rounds = 3
     best = dict.fromkeys(calls, float("inf"))
     for call in calls.values():
         call()

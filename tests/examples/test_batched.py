@@ -84,3 +84,10 @@ def test_the_fits_are_scipys(capsys):
     failed, covered = figures(example, capsys)
     assert failed == 1
     assert covered == pytest.approx(0.95, abs=0.02)
+
+
+def test_the_demo_runs_both_filters_on_generated_code(capsys):
+    pytest.importorskip("llvmlite")
+    load("demo").run_filters(systems=100)
+    report = capsys.readouterr().out
+    assert report.count("matches NumPy") == report.count("generated") == 2
