@@ -17,7 +17,7 @@ from tenure.errors import (
 
 if TYPE_CHECKING:
     from tenure import fstat, linalg
-    from tenure.compiler import compile, cond, scan, while_loop
+    from tenure.compiler import compile, cond, grad, hessian, jacobian, scan, value_and_grad, while_loop
     from tenure.cpu import get_num_threads, set_num_threads
     from tenure.memory import (
         Arena,
@@ -42,7 +42,7 @@ __version__ = "0.1.0"
 # A layer is imported when one of its names is first used, so that a program pays only for what it calls.
 _SUBPACKAGES = ("fstat", "linalg")
 _LAYERS = {
-    "compiler": ("compile", "cond", "scan", "while_loop"),
+    "compiler": ("compile", "cond", "grad", "hessian", "jacobian", "scan", "value_and_grad", "while_loop"),
     "cpu": ("get_num_threads", "set_num_threads"),
     "memory": (
         *("Arena", "Buffer", "Tensor", "device", "devices"),
@@ -82,6 +82,9 @@ __all__ = [
     "fstat",
     "full",
     "get_num_threads",
+    "grad",
+    "hessian",
+    "jacobian",
     "linalg",
     "plan",
     "plan_tflite",
@@ -89,6 +92,7 @@ __all__ = [
     "scan",
     "set_num_threads",
     "shrink_tflite",
+    "value_and_grad",
     "verify",
     "while_loop",
     "zeros",

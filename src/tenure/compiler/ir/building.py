@@ -166,6 +166,12 @@ def fail(predicate: View, how: Raise) -> None:
     add("fail", [predicate], [], how)
 
 
+def closed(graph: Graph) -> tuple[Graph, list[View]]:
+    """The graph with one more input for each outer value that it reads, and those values."""
+    (region,), captures = _close(graph)
+    return region, captures
+
+
 def _types(graph: Graph) -> list[Type]:
     return [view.type for view in graph.outputs]
 

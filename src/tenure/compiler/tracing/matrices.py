@@ -178,6 +178,11 @@ def _count(mask: Any, s: Traced) -> Traced:
 def pinv(a: Traced, rtol: Any = None, atol: Any = 0.0) -> Any:
     if rtol is None:
         rtol = max(1e-15, _default_rtol(a))
+    return _pinv(a, rtol, atol)
+
+
+@composite
+def _pinv(a: Traced, rtol: Traced, atol: Traced) -> Any:
     u, s, vh = svd(a, full_matrices=False)
     return where(_negligible(a, s, rtol, atol), 0.0, vh.T / s) @ u.T
 
