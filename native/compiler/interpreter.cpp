@@ -10,6 +10,7 @@ Interpreter::Interpreter(const Replay& replay, Run& run, char* workspace,
     : replay_(replay),
       run_(run),
       interrupted_(interrupted),
+      every_lane_((LaneSet{1} << replay.program_->lanes()) - 1),
       prefetcher_(replay.streams_, replay.program_->body().size()) {
   frame_.systems = reinterpret_cast<decltype(frame_.systems)>(workspace);
   frame_.scratch = workspace + replay.table_bytes_;
@@ -56,16 +57,17 @@ void Interpreter::flush() {
 
 bool Interpreter::run_prologue() {
   has_run_prologue_ = execute(replay_.program_->prologue());
-  shared_status_ = frame_.status[0];
+  frame_.shared_status = frame_.status[0];
   return has_run_prologue_;
 }
 
 bool Interpreter::run_tile() {
-  std::fill_n(frame_.status, kVectorLanes, shared_status_);
+  std::fill_n(frame_.status, kVectorLanes, 0);
+  frame_.stopped = frame_.dormant = 0;
   return execute(replay_.program_->body());
 }
 
-bool Interpreter::execute(std::span<const Step> steps) {
+bool Interpreter::execute(std::span<const Step> steps, bool in_loop) {
   for (const Step *step = steps.data(), *end = step + steps.size(); step < end; ++step) {
     if (step->run) {
       step->run(*step, frame_);
@@ -74,16 +76,25 @@ bool Interpreter::execute(std::span<const Step> steps) {
         until_poll_ = kBetweenPolls;
         if (run_.should_stop(interrupted_)) return false;
       }
-      continue;
+    } else {
+      if (!repeat(*step)) return false;
+      step += step->body;
     }
-    const std::int64_t outer = frame_.turn;
-    for (std::int64_t turn = 0; turn < step->turns && step->body > 0; ++turn) {
-      frame_.turn = turn;
-      if (!execute({step + 1, static_cast<std::size_t>(step->body)})) return false;
-    }
-    frame_.turn = outer;
-    step += step->body;
+    if (in_loop && frame_.dormant == every_lane_) break;
   }
+  return true;
+}
+
+bool Interpreter::repeat(const Step& loop) {
+  const std::span body(&loop + 1, static_cast<std::size_t>(loop.body));
+  const std::int64_t outer = frame_.turn;
+  const LaneSet dormant = frame_.dormant;
+  for (std::int64_t turn = 0; turn < loop.turns && !body.empty() && frame_.dormant != every_lane_; ++turn) {
+    frame_.turn = turn;
+    if (!execute(body, true)) return false;
+  }
+  frame_.turn = outer;
+  frame_.dormant = dormant | frame_.stopped;
   return true;
 }
 
@@ -92,7 +103,7 @@ void Interpreter::report(Position position_of) {
   if (replay_.info_ >= 0) {
     char* const* info = frame_.systems[replay_.info_];
     for (int lane = 0; lane < frame_.active; ++lane) {
-      *reinterpret_cast<std::int32_t*>(info[lane]) = frame_.status[lane];
+      *reinterpret_cast<std::int32_t*>(info[lane]) = frame_.status[lane] & kStatusBits;
     }
     return;
   }

@@ -22,7 +22,8 @@ class Interpreter {
   // These return false if the run was stopped.
   bool run_prologue();
   bool run_tile();
-  bool execute(std::span<const Step> steps);
+  bool execute(std::span<const Step> steps, bool in_loop = false);
+  bool repeat(const Step& loop);
 
   template <class Position>
   void report(Position position_of);
@@ -30,11 +31,11 @@ class Interpreter {
   const Replay& replay_;
   Run& run_;
   const std::function<bool()>* interrupted_;
+  const LaneSet every_lane_;
   Frame frame_{};
   Prefetcher prefetcher_;
   std::int64_t until_poll_ = kBetweenPolls;
   bool has_run_prologue_ = false;
-  std::int32_t shared_status_ = 0;
   std::int64_t taken_[kVectorLanes];  // Their positions. `frame_.active` counts them.
 };
 

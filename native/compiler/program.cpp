@@ -3,10 +3,19 @@
 namespace tenure {
 namespace {
 
-double cost_of(std::span<const Step> steps) {
+// A guess at how often a loop turns that ends by its data. As LIKELY_TURNS in
+// tenure.compiler.lowering.program.
+constexpr std::int64_t kLikelyTurns = 8;
+
+bool is_open_ended(std::span<const StepDescription> loop) {
+  return loop[0].turns > kLikelyTurns && loop[0].body > 0 && loop[1].kernel == "narrow";
+}
+
+double cost_of(std::span<const StepDescription> steps) {
   double cost = 0;
   for (std::size_t i = 0; i < steps.size(); i += 1 + steps[i].body) {
-    cost += steps[i].cost + steps[i].turns * cost_of(steps.subspan(i + 1, steps[i].body));
+    const std::int64_t turns = is_open_ended(steps.subspan(i)) ? kLikelyTurns : steps[i].turns;
+    cost += steps[i].cost + turns * cost_of(steps.subspan(i + 1, steps[i].body));
   }
   return cost;
 }
@@ -27,8 +36,10 @@ Program::Program(Target target, const std::vector<StepDescription>& steps, std::
   for (const Step& step : steps_) {
     if (step.run) kernel_calls_.push_back(&step);
   }
-  prologue_cost_ = cost_of(this->prologue());
-  tile_cost_ = cost_of(body());
+  const std::span all(steps);
+  prologue_cost_ = cost_of(all.first(prologue));
+  tile_cost_ = cost_of(all.subspan(prologue));
+  for (std::size_t i = 0; i < all.size(); ++i) may_run_long_ |= is_open_ended(all.subspan(i));
 }
 
 }  // namespace tenure

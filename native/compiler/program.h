@@ -36,6 +36,8 @@ class Program {
   std::size_t scratch_bytes() const { return scratch_bytes_; }
   double prologue_cost() const { return prologue_cost_; }
   double tile_cost() const { return tile_cost_; }
+  // Whether a loop that ends by its data may take far longer than those costs say.
+  bool may_run_long() const { return may_run_long_; }
 
  private:
   std::vector<Operand> operands_;
@@ -44,6 +46,7 @@ class Program {
   std::size_t prologue_, scratch_bytes_, inputs_;
   int lanes_;
   double prologue_cost_, tile_cost_;
+  bool may_run_long_ = false;
 };
 
 }  // namespace tenure

@@ -45,7 +45,9 @@ Replay::Replay(std::shared_ptr<const Program> program, std::shared_ptr<const Mac
   }
 }
 
-bool Replay::is_brief() const { return tiles_ * tile_cost_ + program_->prologue_cost() < kBrief; }
+bool Replay::is_brief() const {
+  return tiles_ * tile_cost_ + program_->prologue_cost() < kBrief && !program_->may_run_long();
+}
 
 std::vector<Failure> Replay::run(char* const* addresses, std::span<char> workspace, const Workers& workers,
                                  const std::function<bool()>& interrupted) const {

@@ -10,7 +10,7 @@
 
 namespace tenure {
 
-// A system's position in the batch, and its status.
+// A system's position in the batch, and the code of its failure.
 using Failure = std::pair<std::int64_t, std::int32_t>;
 
 inline constexpr std::int64_t kBetweenPolls = 2'000'000;  // In the cycles that Step::cost counts.

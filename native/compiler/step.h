@@ -32,6 +32,11 @@ struct Operand {
   std::int64_t advance;  // Added to the offset at each turn of the innermost loop.
 };
 
+using LaneSet = std::uint32_t;  // A bit for each lane.
+
+// A failure's code has what `info` gets in these bits. Those above tell where in the program it happened.
+inline constexpr std::int32_t kStatusBits = 0xff;
+
 // The state of one tile.
 struct Frame {
   char* scratch;
@@ -41,13 +46,18 @@ struct Frame {
   int active;  // How many lanes are not idle.
   std::int64_t turn;
   std::int32_t status[kVectorLanes];  // The code of each lane's first failure, or 0.
+  std::int32_t shared_status;         // That of the prologue.
+  LaneSet stopped;                    // The systems that have met a `fail`.
+  // Those, and the ones outside the mask of a loop. Kernels compute in their lanes too, but cannot fail
+  // there.
+  LaneSet dormant;
 };
 
 struct Step;
 using StepFunction = void (*)(const Step& step, Frame& frame);
 
 struct Step {
-  StepFunction run;  // Null for a loop, which repeats the `body` steps after it `turns` times.
+  StepFunction run;  // Null for a loop, which repeats the `body` steps after it up to `turns` times.
   const Operand* operands;
   std::int32_t failure;  // The status to give a lane that fails here.
   std::int32_t body;

@@ -4,7 +4,9 @@ import numpy as np
 import scipy.linalg
 
 import tenure as tn
+from tenure.compiler.ir import building
 from tenure.compiler.ir.operations import OPERATIONS, Kind
+from tenure.compiler.tracing.array import from_view, view_of
 from tenure.compiler.tracing.rules.elementwise import apply
 
 ELEMENTWISE = {
@@ -49,7 +51,16 @@ def factorizations(a, b):
     return np.concatenate([abs(result).ravel() for result in results])
 
 
-GROUPS = (elementwise, solvers, factorizations)
+def control(a, b):
+    rows = view_of(np.floor(3 * abs(b[:, 0])))
+    (table,) = building.apply("put", view_of(2 * b), rows, view_of(b))
+    (table,) = building.apply("put_add", table, rows, view_of(b))
+    x = from_view(building.apply("take", table, rows)[0], b.dtype)
+    x = tn.while_loop(lambda x: abs(x).max() > 0.3, lambda x: x / 2, x)
+    return tn.cond(b[0, 0] > 0, lambda: np.linalg.cholesky(b[0, 0] * a) @ x, lambda: -x)
+
+
+GROUPS = (elementwise, solvers, factorizations, control)
 
 
 def inputs(systems, n, dtype):

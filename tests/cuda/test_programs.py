@@ -28,7 +28,7 @@ def check(function, device, *arrays, tolerance=200):
 
 @pytest.mark.parametrize(
     ("group", "dtype"),
-    [*zip(functions.GROUPS, ("f8", "f4", "f8"), strict=True), (functions.elementwise, "f4")],
+    [*zip(functions.GROUPS, ("f8", "f4", "f8", "f8"), strict=True), (functions.elementwise, "f4")],
 )
 def test_every_operation(gpu, group, dtype):
     device = tn.devices()[-1] if dtype == "f8" else gpu  # The fake ones are sm_80 and sm_90.

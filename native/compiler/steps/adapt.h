@@ -31,7 +31,8 @@ TENURE_INLINE void report(M failed, const Step& step, Frame& frame) {
     if (failed && !frame.status[0]) frame.status[0] = step.failure;
   } else if (any(failed)) {
     for (unsigned lane = 0; lane < sizeof(M) / sizeof(failed[0]); ++lane) {
-      if (failed[lane] && !frame.status[lane]) frame.status[lane] = step.failure;
+      if (failed[lane] && !frame.status[lane] && !(frame.dormant >> lane & 1))
+        frame.status[lane] = step.failure;
     }
   }
 }

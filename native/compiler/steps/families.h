@@ -7,7 +7,7 @@
 // clang-format off
 #define TENURE_EACH_FAMILY(X, isa) \
   X(isa, transfer) X(isa, elementwise) X(isa, reduction) X(isa, matrix) \
-  X(isa, orthogonal) X(isa, direct) X(isa, blas) X(isa, lapack)
+  X(isa, orthogonal) X(isa, control) X(isa, direct) X(isa, blas) X(isa, lapack)
 // clang-format on
 
 #define TENURE_DECLARE_FAMILY(isa, family) \

@@ -1,6 +1,7 @@
 // Steps that only move numbers. Each takes the target and then the source.
 #include "compiler/kernels/elements.h"
 #include "compiler/kernels/elementwise.h"
+#include "compiler/kernels/indexing.h"
 #include "compiler/steps/transpose.h"
 
 namespace tenure::TENURE_ISA {
@@ -203,6 +204,30 @@ void store_system(const Step& step, Frame& frame) {
 }
 
 template <class V>
+void gather(const Step& step, Frame& frame) {
+  const Operand& table = step.operands[1];
+  const Matrix<V> out = matrix<V>(step.operands[0], frame), indices = matrix<V>(step.operands[2], frame);
+  with_input_type(table.element, [&]<class Stored>(Stored*) {
+    for (int lane = 0; lane < kLanesOf<V>; ++lane)
+      gather_lane(out, matrix_at<Stored>(frame.systems[table.argument][lane], table, frame), indices, lane);
+  });
+}
+
+// Fills an output with NaN, in the systems that have stopped.
+template <class T>
+void invalidate(const Step& step, Frame& frame) {
+  const Operand& to = step.operands[0];
+  for (LaneSet lanes = frame.stopped; lanes; lanes &= lanes - 1) {
+    with_output_type<T>(to.element, [&]<class Stored>(Stored*) {
+      const auto out = matrix_at<Stored>(frame.systems[to.argument][__builtin_ctz(lanes)], to, frame);
+      for (Index i = 0; i < out.rows; ++i) {
+        for (Index j = 0; j < out.cols; ++j) to_element(out(i, j), not_a_number<T>());
+      }
+    });
+  }
+}
+
+template <class V>
 void copy_cells(Matrix<V> to, Matrix<V> from) {
   map<copy<V>>(to, from);
 }
@@ -216,6 +241,8 @@ const Kernel* transfer_kernels() {
       {"broadcast", broadcast_tile<T>, load_system<T>},
       {"store", store_tile<T>, store_system<T>},
       {"copy", adapt<Vector<T>, copy_cells<Vector<T>>>, load_system<T>},
+      {"gather", gather<Vector<T>>, gather<T>},
+      {"invalidate", invalidate<T>, invalidate<T>},
       {},
   };
   return kernels;

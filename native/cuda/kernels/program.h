@@ -3,6 +3,7 @@
 
 #include "compiler/kernels/elements.h"
 #include "compiler/kernels/elementwise.h"
+#include "compiler/kernels/indexing.h"
 #include "grid.h"
 
 // With scratch in an arena, steps of one form share their code, which keeps long programs quick to compile.
@@ -78,7 +79,8 @@ struct Call {
   }
 
   TENURE_INLINE void report(const Position& position, int status) const {
-    if (info.address) *reinterpret_cast<int*>(info.at(position)) = status;
+    // The host reads the whole code, if it collects the failures. The caller's `info` gets the low byte.
+    if (info.address) *reinterpret_cast<int*>(info.at(position)) = failed ? status : status & 0xff;
     if (failed && status) *failed = 1;
   }
 };
@@ -105,6 +107,46 @@ TENURE_STEP void run_map(Operands... operands) {
 // A system's status is the first way in which it failed.
 TENURE_INLINE void note(int& status, bool failed, int failure) {
   if (failed && !status) status = failure;
+}
+
+template <class Mask>
+TENURE_INLINE bool is_set(Mask mask) {
+  return *mask.data != 0;
+}
+
+template <class V, class To>
+TENURE_STEP void invalidate(To to) {
+  const auto out = to.matrix();
+  Index left = out.rows * out.cols;
+  while (left-- > 0) to_element(out(left / out.cols, left % out.cols), not_a_number<V>());
+}
+
+template <class To, class Table, class Indices>
+TENURE_STEP void gather(To to, Table table, Indices indices) {
+  gather_lane(to.matrix(), table.matrix(), indices.matrix(), 0);
+}
+
+// One computed address would move all of a thread's cells from registers to local memory. So these visit
+// every row of the table, and select.
+template <class V>
+TENURE_INLINE void take_in_registers(Matrix<V> out, Matrix<V> table, Matrix<V> indices) {
+  for (Index i = 0; i < out.rows; ++i) {
+    for (Index row = 0; row < table.rows; ++row) {
+      const bool is_reached = row == 0 || indices[i] >= row;
+      for (Index j = 0; j < out.cols; ++j) out(i, j) = is_reached ? table(row, j) : out(i, j);
+    }
+  }
+}
+
+template <bool adds, class V>
+TENURE_INLINE void put_in_registers(Matrix<V> table, Matrix<V> indices, Matrix<V> rows, Matrix<V> mask) {
+  for (Index i = 0; i < rows.rows; ++i) {
+    const Index picked = mask[0] != 0 ? row_at(indices[i], table.rows) : -1;
+    for (Index row = 0; row < table.rows; ++row) {
+      for (Index j = 0; j < rows.cols; ++j)
+        table(row, j) = row != picked ? table(row, j) : adds ? add(table(row, j), rows(i, j)) : rows(i, j);
+    }
+  }
 }
 
 // A thread's system lies apart from its neighbours', so a warp touches 32 sectors with each access however

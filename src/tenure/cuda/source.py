@@ -30,6 +30,12 @@ _INSTRUCTIONS = {
     *("less", "less_equal", "equal", "not_equal", "where", "singular_where"),
 }
 
+_IN_REGISTERS = {
+    "take": "take_in_registers<V>",
+    "put": "put_in_registers<false, V>",
+    "put_add": "put_in_registers<true, V>",
+}
+
 _TYPES = {
     np.dtype(dtype): name
     for dtype, name in {
@@ -78,6 +84,13 @@ def _work(step: Step) -> int:
     """The instructions of a step when it is unrolled, to within a factor of a few."""
     layouts = [operand.layout for operand in step.operands]
     operation = KERNELS.get(step.kernel)
+    if step.kernel in ("inherit", "invalidate"):
+        return 1
+    if step.kernel == "gather":
+        return layouts[0].size
+    if operation and operation.indexes:  # Each index visits the whole table.
+        table, indices = layouts[step.kernel == "take" :][:2]
+        return table.size * indices.size
     if operation is None or operation.kind is Kind.REDUCTION or step.kernel in _INSTRUCTIONS:
         return max(layout.size for layout in layouts)
     if operation.kind is Kind.ELEMENTWISE:
@@ -117,17 +130,28 @@ class _Printer:
         )
         yield "  int status = 0;"
         yield from self._steps(program.prologue, "  ")
-        yield "  const int shared_status = status;"
+        yield "  [[maybe_unused]] const int shared_status = status;"
         # With a system for each thread, what the prologue left in registers need not outlive its last use.
         loop = "for (Index system = thread; system < call.systems; system += call.threads)"
         yield f"  {loop if lanes else 'const Index system = thread;'} {{"
         yield "    const auto position = call.locate(system);"
-        yield "    status = shared_status;"
-        yield from self._steps(program.body, "    ")
+        yield "    status = 0;"
+        yield from self._body("    ")
         yield "    call.report(position, status);"
         yield "  }"
         yield "}"
         yield "}"
+
+    def _body(self, indent: str) -> Iterator[str]:
+        """A thread whose system stops jumps over the stores, to the steps that write NaN instead."""
+        body = self._program.body
+        last = sum(isinstance(step, Step) and step.kernel == "invalidate" for step in body)
+        yield from self._steps(body[: len(body) - last], indent)
+        if self._program.raises:
+            yield f"{indent}if (false) {{"
+            yield f"{indent}stopped:;"
+            yield from self._steps(body[len(body) - last :], indent + "  ")
+            yield f"{indent}}}"
 
     def _steps(self, steps: Steps, indent: str) -> Iterator[str]:
         for step in steps:
@@ -136,11 +160,26 @@ class _Printer:
                 yield f"{indent}for (Index turn = 0; turn < {step.turns}; ++turn) {{"
                 yield from self._steps(step.steps, indent + "  ")
                 yield f"{indent}}}"
-                continue
-            call = f"{self._callee(step)}({', '.join(map(self._operand, step.operands))})"
-            yield f"{indent}note(status, {call}, {step.failure});" if step.failure else f"{indent}{call};"
+            else:
+                yield indent + self._statement(step)
+
+    def _statement(self, step: Step) -> str:
+        operands = list(map(self._operand, step.operands))
+        if step.kernel == "narrow":
+            return f"if (!is_set({operands[0]})) break;"
+        if step.kernel == "fail":
+            fails = " && ".join(f"is_set({mask})" for mask in operands)
+            return f"if ({fails}) {{ note(status, true, {step.failure}); goto stopped; }}"
+        if step.kernel == "inherit":
+            return f"note(status, shared_status == {step.failure}, {step.failure});"
+        call = f"{self._callee(step)}({', '.join(operands)})"
+        return f"note(status, {call}, {step.failure});" if step.failure else f"{call};"
 
     def _callee(self, step: Step) -> str:
+        if step.kernel in ("gather", "invalidate"):
+            return "gather" if step.kernel == "gather" else "invalidate<V>"
+        if step.kernel in _IN_REGISTERS and not self._variant.lanes:
+            return f"run<{_IN_REGISTERS[step.kernel]}>"
         if step.kernel in ("load", "broadcast"):
             return f"load<{self._width(step.operands[1])}>"
         if step.kernel == "store":

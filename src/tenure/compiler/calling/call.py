@@ -8,27 +8,22 @@ from typing import Any
 import numpy as np
 
 from tenure.compiler.caches.memory import Cache
+from tenure.compiler.calling.failures import error_of
 from tenure.compiler.calling.operands import Operands, describe
 from tenure.compiler.calling.overlap import Strided, overlap, overlap_only_within_systems, overlaps_itself
 from tenure.compiler.host import engines
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout, Shape, coalesce
-from tenure.compiler.ir.operations import Failure
 from tenure.compiler.lowering.backend import Batch, Code, Engine, Failures, Launch
 from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.compiler.tracing import Trace
-from tenure.errors import InputError, LinAlgError
+from tenure.errors import InputError
 from tenure.memory import Device, empty
 
 _INFO = np.dtype(np.int32)
 # Each has a `compile_graph`, and is imported when its kind of device is first used.
 _ACCELERATORS = {"cuda": "tenure.cuda.programs"}
-_REASONS = {
-    Failure.SINGULAR: "a matrix is singular",
-    Failure.INDEFINITE: "a matrix is not positive definite",
-    Failure.UNCONVERGED: "an iteration did not converge",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,19 +72,8 @@ class Call:
         tensors = [empty(*result, device=device) for result in self.results]
         return tensors, [tensor.numpy() for tensor in tensors] if device.kind == "cpu" else tensors
 
-    def error(self, failures: Failures) -> LinAlgError:
-        positions, statuses = zip(*sorted(failures), strict=True)
-        reason = _REASONS[Failure(statuses[0])]
-        if not self.batch:
-            return LinAlgError(f"{self.function}: {reason}; pass info= to get NaN and a status instead", [()])
-        axes = [axis.tolist() for axis in np.unravel_index(positions, self.batch)]
-        indices = axes[0] if len(axes) == 1 else list(zip(*axes, strict=True))
-        listed = ", ".join(map(str, indices[:8])) + ", ..." * (len(indices) > 8)
-        return LinAlgError(
-            f"{self.function}: {len(indices)} of {np.prod(self.batch)} systems failed, at {listed}; in the "
-            f"first, {reason}. Pass info= to get the other results, with NaN and a status for these",
-            indices,
-        )
+    def error(self, failures: Failures) -> BaseException:
+        return error_of(self.function, self.batch, failures, self.code.program.raises)
 
 
 def prepare(

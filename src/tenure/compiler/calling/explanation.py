@@ -44,11 +44,20 @@ class Explanation:
     def _lines(self, steps: Steps, indent: str) -> Iterator[str]:
         for step in steps:
             if isinstance(step, Repeat):
-                yield f"{indent}repeat {step.turns} times:"
-                yield from self._lines(step.steps, indent + "  ")
+                yield f"{indent}{self._heading(step)}:"
+                yield from self._lines(step.steps[bool(step.mask) :], indent + "  ")
+            elif step.kernel in ("fail", "inherit"):
+                condition = " and ".join(map(self._text, step.operands)) or "a failure of the shared work"
+                yield f"{indent}{step.kernel:<17} {condition}"
             else:
                 target, *sources = map(self._text, step.operands)
                 yield f"{indent}{step.kernel:<17} {target}{' <- ' * bool(sources)}{', '.join(sources)}"
+
+    def _heading(self, repeat: Repeat) -> str:
+        if not repeat.mask:
+            return f"repeat {repeat.turns} times"
+        mask = self._text(repeat.mask)
+        return f"if {mask}" if repeat.turns == 1 else f"while {mask}, at most {repeat.turns} times"
 
     def _text(self, operand: Operand) -> str:
         (rows, cols), (down, across), _ = operand.layout

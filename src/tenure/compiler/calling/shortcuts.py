@@ -9,7 +9,6 @@ from tenure.compiler.calling.call import Call
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.lowering.backend import Failures, Launch
 from tenure.compiler.tracing.capture.guards import Check, never_stale
-from tenure.errors import LinAlgError
 
 
 class Shortcut(NamedTuple):
@@ -19,7 +18,7 @@ class Shortcut(NamedTuple):
     launch: Launch
     results: tuple[tuple[Shape, np.dtype[Any]], ...]
     pack: Callable[[Sequence[Any]], Any] | None  # None if the function returns one bare array.
-    error: Callable[[Failures], LinAlgError]
+    error: Callable[[Failures], BaseException]
 
 
 def shortcut_to(call: Call) -> Shortcut:

@@ -7,7 +7,6 @@ import numpy as np
 from tenure import cpu
 from tenure.compiler import _native
 from tenure.compiler.host import lapack
-from tenure.compiler.ir.operations import Kind
 from tenure.compiler.lowering.backend import Batch, Launch
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Operand, Program, Repeat, Step, Steps, leaves
@@ -20,7 +19,7 @@ _NativeStep = tuple[str, list[tuple[int, ...]], int, int, int, int]
 
 
 def _is_matrix(kernel: str) -> bool:
-    return kernel in KERNELS and KERNELS[kernel].kind is Kind.MATRIX
+    return kernel in KERNELS and KERNELS[kernel].has_blas
 
 
 class HostCode:

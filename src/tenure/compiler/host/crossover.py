@@ -1,13 +1,14 @@
 """Whether systems are too large for tiles, and run one by one with BLAS and LAPACK."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from tenure.compiler.ir.graph import Graph, Node
+from tenure.compiler.ir.graph import Graph, Node, View
 from tenure.compiler.ir.operations import OPERATIONS, Kind
+from tenure.compiler.lowering.emitter import LARGEST_VALUE, LONGEST_EXCERPT
+from tenure.compiler.lowering.kernels import KERNELS
 
 # Past these a tile no longer fits the cache, and one system has enough work to fill the lanes.
 _LARGEST_SIDE = 32
-_LARGEST_VALUE = 4096
 _LONGEST_ROW = 128
 
 
@@ -21,7 +22,7 @@ def is_large(graph: Graph, shared: Sequence[bool]) -> bool:
     if any(
         len(view.shape) == 2 and min(view.shape) > _LARGEST_SIDE
         for node in nodes
-        if _kind(node) is Kind.MATRIX
+        if node.operation in KERNELS and KERNELS[node.operation].has_blas
         for view in node.inputs + node.views()
         if node.operation != "matmul" or view.value.node not in exempt
     ):
@@ -30,8 +31,31 @@ def is_large(graph: Graph, shared: Sequence[bool]) -> bool:
         return True
     if any(node.operation == "scan" for node in nodes):  # A scan's long arrays are streamed.
         return False
-    read = {view.value.node for view in (*(x for node in nodes for x in node.inputs), *graph.outputs)}
-    return any(type.layout.size > _LARGEST_VALUE for node in read for type in node.results)
+    held = _held(graph, set(graph.inputs))
+    return any(type.layout.size > LARGEST_VALUE for node in held for type in node.results)
+
+
+def _held(graph: Graph, outside: set[Node]) -> Iterator[Node]:
+    """The nodes whose results a tile holds whole. Those `outside` lie in arguments, and need not be."""
+
+    def whole(views: Sequence[View]) -> Iterator[Node]:
+        return (x.value.node for x in views if x.value.node not in outside or x.layout.size > LONGEST_EXCERPT)
+
+    for node in graph.nodes:
+        from_outside = [view.value.node in outside for view in node.inputs]
+        if node.operation == "constant" or (node.operation == "convert" and from_outside[0]):
+            outside.add(node)
+        elif node.operation == "take" and from_outside[0]:
+            yield from whole(node.inputs[1:])
+        elif node.operation in ("cond", "while"):
+            own = 1 if node.operation == "cond" else node.detail.carries
+            yield from whole(node.inputs[:own])
+            for region in node.regions:
+                captures = zip(reversed(region.inputs), reversed(from_outside[own:]), strict=False)
+                yield from _held(region, {argument for argument, lies_outside in captures if lies_outside})
+        else:
+            yield from whole(node.inputs)
+    yield from whole(graph.outputs)
 
 
 def _folds_a_long_row(node: Node) -> bool:

@@ -10,7 +10,7 @@ from tenure.planning import plan
 
 def direct_product(graph: Graph, arguments: tuple[Argument, ...], cell_bytes: int) -> Program | None:
     """The program of a graph that only multiplies two inputs, if it can do so where they lie."""
-    if len(graph.outputs) != 1:
+    if len(graph.outputs) != 1 or graph.has_effect:
         return None
     (result,), output = graph.outputs, arguments[-1]
     node = result.value.node

@@ -31,7 +31,8 @@ def compile_graph(graph: Graph, arguments: tuple[Argument, ...], engine: Engine)
     crossing = [Argument(view.dtype, Layout.row_major(view.shape), shared=True) for view in once.outputs]
     if any(shared) and not crossover.is_large(each, [x.shared for x in (*inputs, *crossing)]):
         first = _one_by_one(once, tuple(x._replace(shared=False) for x in (*inputs, *crossing) if x.shared))
-        return SplitCode(first, _in_tiles(each, (*inputs, *crossing, *outputs), engine), shared)
+        rest = _in_tiles(each, (*inputs, *crossing, *outputs), engine)
+        return SplitCode(first, rest, shared, lambda: _one_by_one(graph, arguments))
     if engine == "generated":
         raise _refusal(_PAST_THE_CROSSOVER)
     return _one_by_one(graph, arguments)
@@ -64,6 +65,8 @@ def _reason_to_interpret(graph: Graph, engine: Engine) -> str | None:
     """Judged by the graph alone, so that a system's bits depend on nothing but its own numbers."""
     if engine == "interpreted":
         return "it was asked for"
+    if any(node.operation in ("while", "cond", "fail", "take", "put", "put_add") for node in graph.walk()):
+        return "the function has branches, loops or indices that depend on its data"
     size, gains = estimate(graph)
     limit = _MOST_IF_ASKED if engine == "generated" else _MOST_FOR_AUTO
     if size > limit:

@@ -1,20 +1,28 @@
 """Runs large work that all systems share once, by LAPACK, and the small work of each system in tiles."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenure.compiler.host.code import HostCode
 from tenure.compiler.lowering.backend import Batch, Failures, Launch
+from tenure.compiler.lowering.codes import STATUS_BITS
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.memory import empty
 
 
 class SplitCode:
-    """`once` takes the shared inputs. Its outputs are the last inputs of `each`."""
+    """`once` takes the shared inputs. Its outputs are the last inputs of `each`.
 
-    def __init__(self, once: HostCode, each: HostCode, shared: Sequence[bool]) -> None:
+    If `once` fails, a system may have stopped before it came to that work. Then `whole`'s code runs instead.
+    """
+
+    def __init__(
+        self, once: HostCode, each: HostCode, shared: Sequence[bool], whole: Callable[[], HostCode]
+    ) -> None:
         self._once, self._each, self._shared = once, each, shared
+        self._whole = functools.cache(whole)
         self.program, self.instruction_set = each.program, each.instruction_set
         self.engine, self.reason = each.engine, f"{each.reason}, after large shared work that runs once"
         self._crossing = once.program.arguments[sum(shared) : -1]
@@ -33,12 +41,14 @@ class SplitCode:
             try:
                 shared = (x for x, is_shared in zip(operands, self._shared, strict=False) if is_shared)
                 failed = once((*shared, *crossing), scratch, stream)
+                if failed and self.program.raises:
+                    return self._whole().over(batch)(operands, scratch, stream)
                 failures = each((*operands[:inputs], *crossing, *operands[inputs:]), scratch, stream)
             finally:
                 self._idle.append(crossing)
             if not failed:
                 return failures
-            ((_, status),) = failed  # It is every system's first failure.
+            status = failed[0][1] & STATUS_BITS  # It is every system's first failure.
             if batch.has_info:
                 operands[-1][...] = status
                 return None

@@ -9,7 +9,7 @@ from tenure.compiler.lowering.scratch import Scratch
 
 Engine = Literal["auto", "generated", "interpreted"]
 
-# The position in the batch and the status of each system that failed, in any order.
+# The position in the batch and the code (see `codes`) of each system that failed, in any order.
 Failures = Sequence[tuple[int, int]]
 
 

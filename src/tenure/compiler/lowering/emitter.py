@@ -7,17 +7,22 @@ import numpy as np
 
 from tenure.compiler.ir.graph import Graph, Node, Value, View
 from tenure.compiler.ir.layout import Layout, matrices, relocate
-from tenure.compiler.ir.operations import Kind
+from tenure.compiler.ir.operations import Failure, Kind, Raise
+from tenure.compiler.lowering.codes import code_of
 from tenure.compiler.lowering.flattening import flatten, fuse_products, is_stack
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.lifetimes import blocks_of
-from tenure.compiler.lowering.placement import Placement, is_blas_matrix, moved
+from tenure.compiler.lowering.placement import Placement, is_blas_matrix, is_same, moved
 from tenure.compiler.lowering.program import Argument, Operand, Program, Repeat, Step
-from tenure.compiler.lowering.scopes import Level, Scope, loop_of, scopes_of
+from tenure.compiler.lowering.scopes import Level, Scope, ends_of, loop_of, scopes_of
 from tenure.planning import plan
 
 # Enough search to close most gaps in a small program, in a millisecond or so of its first call.
 _PLANNING_EFFORT = 1e-4
+# In elements. A `take` loads a table up to this size whole, and indexes a larger one where it lies.
+_LARGEST_LOADED_TABLE = {"shared": 8, "own": 32}
+# A tile holds no larger value as a rule, but may load a short excerpt of one.
+LARGEST_VALUE, LONGEST_EXCERPT = 4096, 128
 
 
 def lower(graph: Graph, arguments: Sequence[Argument], *, tiled: bool, cell_bytes: int) -> Program:
@@ -28,7 +33,8 @@ def lower(graph: Graph, arguments: Sequence[Argument], *, tiled: bool, cell_byte
 
     flat = flatten(graph)
     flat = fuse_products(flat, shared(flat))
-    emitter = _Emitter(flat, arguments, scopes_of(flat, shared(flat)), tiled)
+    raises = tuple(dict.fromkeys(node.detail for node in graph.walk() if node.operation == "fail"))
+    emitter = _Emitter(flat, arguments, scopes_of(flat, shared(flat)), raises, tiled)
     prologue, body = tuple(emitter.steps[Level.CALL]), tuple(emitter.steps[Level.SYSTEM])
     blocks = blocks_of(prologue, body, emitter.placement.blocks, cell_bytes)
     scratch = plan(blocks, alignment=cell_bytes if tiled else 64, effort=_PLANNING_EFFORT)
@@ -42,6 +48,7 @@ def lower(graph: Graph, arguments: Sequence[Argument], *, tiled: bool, cell_byte
         body,
         cell_bytes,
         scratch,
+        raises,
     )
 
 
@@ -49,11 +56,18 @@ class _Emitter:
     """Appends each node's steps to its scope. A loop joins the scope around it when its `end` comes."""
 
     def __init__(
-        self, graph: Graph, arguments: Sequence[Argument], scopes: dict[Node, Scope], tiled: bool
+        self,
+        graph: Graph,
+        arguments: Sequence[Argument],
+        scopes: dict[Node, Scope],
+        raises: Sequence[Raise],
+        tiled: bool,
     ) -> None:
         self._dtype, self._scopes, self._tiled = graph.dtype, scopes, tiled
         self.placement = Placement(graph, arguments, scopes, tiled=tiled)
         self.steps: dict[Scope, list[Step | Repeat]] = defaultdict(list)
+        self._ends = ends_of(scopes)
+        self._sites: dict[Raise | Node, int] = {how: site for site, how in enumerate(raises, 1)}
         self._fetched: dict[View, Operand] = {}
         self._sliced = {node.inputs[0].value for node in scopes if node.operation == "slice"}
 
@@ -70,8 +84,15 @@ class _Emitter:
         self.arguments = (*arguments, Argument(graph.dtype, Layout.row_major((size,)), shared=True))
 
         for node, scope in scopes.items():
-            if node.operation in KERNELS:
+            if node.operation == "take" and (table := self._table_in_argument(node.inputs[0])):
+                self._gather(node, scope, table)
+            elif node.operation in KERNELS:
                 self._operation(node, scope)
+            elif node.operation == "fail":
+                code = code_of(node.detail.status, self._sites[node.detail])
+                self.steps[scope].append(
+                    Step("fail", tuple(_matrix(self._read(x)) for x in node.inputs), code)
+                )
             elif node.operation == "assemble":
                 self._assemble(node, scope)
             elif node.operation == "slice":
@@ -79,6 +100,8 @@ class _Emitter:
             elif node.operation == "end":
                 self._end(node, scope)
         self._outputs(graph)
+        if raises:
+            self._invalidate(graph)
 
     def _operation(self, node: Node, scope: Scope) -> None:
         kernel = KERNELS[node.operation]
@@ -91,7 +114,7 @@ class _Emitter:
                 self._copy_view(scope, results[0], view)
                 continue
             operand = self._read(view)
-            if not self._tiled and kernel.kind is Kind.MATRIX and not is_blas_matrix(operand.layout):
+            if not self._tiled and kernel.has_blas and not is_blas_matrix(operand.layout):
                 operand = self._temporary(scope, operand)
             inputs.append(operand)
         operands = results + inputs
@@ -105,10 +128,35 @@ class _Emitter:
         elif kernel.kind is Kind.REDUCTION:
             calls = _reductions(*layouts)
         else:
-            calls = [[x.broadcast_to((1, 1, *x.shape)[-2:]) for x in layouts]]
+            calls = [[_matrix(x).layout for x in operands]]
+        code = self._code(node, kernel.failure) if kernel.failure else 0
         for call in calls:
             placed = tuple(Operand(x.space, layout) for x, layout in zip(operands, call, strict=True))
-            self.steps[scope].append(Step(node.operation, placed, kernel.failure or 0))
+            self.steps[scope].append(Step(node.operation, placed, code))
+
+    def _code(self, node: Node, failure: Failure) -> int:
+        """A failure of the prologue counts from where the body would have met it, after any earlier one."""
+        outermost = node
+        while isinstance(scope := self._scopes[outermost], Node):
+            outermost = self._ends[scope]
+        if scope is Level.SYSTEM:
+            return int(failure)
+        code = code_of(failure, self._sites.setdefault(node, len(self._sites) + 1))
+        self.steps[Level.SYSTEM].append(Step("inherit", (), code))
+        return code
+
+    def _table_in_argument(self, table: View) -> Operand | None:
+        """Where a table lies, if it is an input or a constant that is too large to load."""
+        place = self._at_home(table) if table.value.node.operation in ("argument", "constant") else None
+        if place is None or isinstance(place.space, str):
+            return None
+        largest = _LARGEST_LOADED_TABLE["shared" if self.arguments[place.space].shared else "own"]
+        return place if table.value.layout.size > largest else None
+
+    def _gather(self, take: Node, scope: Scope, table: Operand) -> None:
+        target = self.placement.homes[Value(take, 0)]
+        if target.layout.size:
+            self.steps[scope].append(Step("gather", (target, table, _matrix(self._read(take.inputs[1])))))
 
     def _assemble(self, node: Node, scope: Scope) -> None:
         home = self.placement.homes[Value(node, 0)]
@@ -137,20 +185,26 @@ class _Emitter:
                 sources[index] = self._temporary(loop, source)
         for target, source in zip(carry, sources, strict=True):
             self._copy(loop, target, source)
-        self.steps[scope].append(Repeat(loop.detail[0], tuple(self.steps.pop(loop, ()))))
+        narrow = [Step("narrow", (_matrix(carry[0]),))] if loop.detail.masked else []
+        self.steps[scope].append(Repeat(loop.detail.count, (*narrow, *self.steps.pop(loop, ()))))
 
     def _outputs(self, graph: Graph) -> None:
         # An output may lie on an input, so all that is to be stored is read before any of it is written.
         stores = []
         for index, view in enumerate(graph.outputs, len(graph.inputs)):
             target = Operand(index, self.arguments[index].layout)
-            if not _is_same(target, self._at_home(view)):
+            if not is_same(target, self._at_home(view)):
                 source = self._read(view)
                 if isinstance(source.space, int) and source.space < len(graph.inputs):
                     source = self._temporary(Level.SYSTEM, source)
                 stores.append((target, source))
         for target, source in stores:
             self._copy(Level.SYSTEM, target, source)
+
+    def _invalidate(self, graph: Graph) -> None:
+        for index, output in enumerate(self.arguments[len(graph.inputs) : -1], len(graph.inputs)):
+            for (layout,) in matrices([output.layout]) if output.layout.size else ():
+                self.steps[Level.SYSTEM].append(Step("invalidate", (Operand(index, layout),)))
 
     def _at_home(self, view: View) -> Operand | None:
         """Where the view lies. None if no strides describe it, as for a reshaped slice of an argument."""
@@ -164,7 +218,8 @@ class _Emitter:
         if place and (place.layout.size == 0 or self._is_readable(place)):
             return place
         streamed = value.node.operation in ("end", "assemble") or value in self._sliced
-        if place and streamed:  # The whole of it would make scratch grow with the number of steps.
+        # The whole of it would make scratch grow with the number of steps, or with the length of a table.
+        if place and (streamed or view.layout.size <= LONGEST_EXCERPT < LARGEST_VALUE < value.layout.size):
             if view not in self._fetched:
                 self._fetched[view] = self._temporary(self._scopes[value.node], place)
             return self._fetched[view]
@@ -181,14 +236,14 @@ class _Emitter:
 
     def _copy_view(self, scope: Scope, target: Operand, view: View) -> None:
         source = self._at_home(view)
-        if _is_same(target, source):
+        if is_same(target, source):
             return
         # What nothing else needs is loaded straight to its target.
         only_use = len(self.placement.uses[view.value]) == 1 and self._scopes[view.value.node] is scope
         self._copy(scope, target, source if source and only_use and target.in_scratch else self._read(view))
 
     def _copy(self, scope: Scope, target: Operand, source: Operand) -> None:
-        if target.layout.size == 0 or _is_same(target, source):
+        if target.layout.size == 0 or is_same(target, source):
             return
         if not self._is_readable(target):
             kernel = "store"
@@ -210,18 +265,14 @@ class _Emitter:
         return self.placement.new_block(f"{purpose}_{len(self.placement.blocks)}", layout)
 
 
-def _is_same(a: Operand, b: Operand | None) -> bool:
-    """Whether they are the same elements in the same order. The stride of an axis of one means nothing."""
-    return (
-        b is not None
-        and (a.space, a.advance) == (b.space, b.advance)
-        and a.layout.broadcast_to(a.layout.shape) == b.layout.broadcast_to(b.layout.shape)
-    )
+def _matrix(operand: Operand) -> Operand:
+    """A kernel sees a vector as one row."""
+    return operand._replace(layout=operand.layout.broadcast_to((1, 1, *operand.layout.shape)[-2:]))
 
 
 def _at_turn(array: Operand, loop: Node) -> Operand:
     """The row of an array over time that belongs to the loop's current turn."""
-    length, reverse = loop.detail
+    length, reverse, _ = loop.detail
     first, direction = (length - 1, -1) if reverse else (0, 1)
     return Operand(array.space, array.layout.row(first), direction * array.layout.strides[0])
 

@@ -19,6 +19,7 @@ class Kernel:
         temporaries: The shapes of the results that come before the operation's own, and that nobody reads.
         orders: For each result, C if it must be row-major and F if column-major. Empty if any strides do.
         workspace: How many elements the kernel's LAPACK counterpart needs, as one more argument.
+        indexes: It only moves the rows of a table that its indices pick.
     """
 
     kind: Kind
@@ -28,6 +29,12 @@ class Kernel:
     temporaries: Callable[..., tuple[Shape, ...]] = lambda *_: ()
     orders: str = ""
     workspace: Callable[..., int] | None = None
+    indexes: bool = False
+
+    @property
+    def has_blas(self) -> bool:
+        """Whether BLAS or LAPACK does its work on one large system."""
+        return self.kind is Kind.MATRIX and not self.indexes
 
 
 def _matrix(name: str, **convention: object) -> dict[str, Kernel]:
@@ -51,6 +58,10 @@ KERNELS: dict[str, Kernel] = {
         if operation.kind is Kind.ELEMENTWISE
     },
     **{name: Kernel(Kind.REDUCTION) for name, x in OPERATIONS.items() if x.kind is Kind.REDUCTION},
+    **_matrix("take", indexes=True),
+    # These take a mask too, and leave the table as it is outside that.
+    **_matrix("put", overwrites=0, indexes=True),
+    **_matrix("put_add", overwrites=0, indexes=True),
     **_matrix("matmul"),
     **_matrix("gemm", reuses=(2,)),
     # (a, b, c) -> c + a @ b, and c - a @ b

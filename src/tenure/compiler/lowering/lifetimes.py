@@ -14,7 +14,9 @@ def blocks_of(prologue: Steps, body: Steps, cells: Mapping[str, int], cell_bytes
     def walk(steps: Steps, now: int) -> int:
         for step in steps:
             if isinstance(step, Repeat):
-                loops.append(range(now, now := walk(step.steps, now)))
+                span = range(now, now := walk(step.steps, now))
+                if step.turns > 1:
+                    loops.append(span)
                 continue
             for operand in step.operands:
                 if isinstance(name := operand.space, str):

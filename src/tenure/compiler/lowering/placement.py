@@ -14,7 +14,7 @@ from tenure.compiler.ir.operations import Kind
 from tenure.compiler.lowering.flattening import is_stack
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Argument, Operand
-from tenure.compiler.lowering.scopes import Level, Scope, loop_of
+from tenure.compiler.lowering.scopes import Level, Scope, ends_of, loop_of
 
 
 class Use(NamedTuple):
@@ -43,6 +43,7 @@ class Placement:
     ) -> None:
         self._scopes, self._tiled = scopes, tiled
         self._positions = {node: position for position, node in enumerate(scopes)}
+        self._ends = ends_of(scopes)
         self.blocks: dict[str, int] = {}
         self._last_reads: dict[str | int, int] = {}  # For a carry's block, where its last reader runs.
         self.homes = {
@@ -107,10 +108,16 @@ class Placement:
         loop = loop_of(end)
         for index, view in enumerate(end.inputs[: len(loop.inputs)]):
             old = Value(loop, index)
-            if self._scopes[view.value.node] is loop and self._is_read_within(old, loop):
-                readers = (self._positions[use.node] for use in self.uses[old] if use.node)
+            if self._scopes[view.value.node] is loop:
+                readers = (self._position_in(loop, use.node) for use in self.uses[old] if use.node)
                 self._last_reads[self.homes[old].space] = max(readers, default=-1)
                 self._move(view, self.homes[old])
+
+    def _position_in(self, loop: Node, node: Node) -> int:
+        """Where a node runs among the loop's own. One of an inner loop runs where that ends."""
+        while isinstance(scope := self._scopes[node], Node) and scope is not loop:
+            node = self._ends[scope]
+        return self._positions[node]
 
     def _pieces(self, node: Node) -> Iterator[tuple[View, Operand]]:
         home = self.homes[Value(node, 0)]
@@ -136,15 +143,16 @@ class Placement:
             return False
         if node.operation == "end" and not is_stack(value):
             return False
-        if self._positions[node] <= self._last_reads.get(place.space, -1):
-            return False
         layout = relocate(value.layout, view.layout, place.layout)
         if layout is None:
+            return False
+        wait = self._last_reads.get(place.space, -1) - self._positions[node]
+        if wait > 0 or (wait == 0 and not self._updates_in_place(value, Operand(place.space, layout))):
             return False
         kernel = KERNELS.get(node.operation)
         if kernel and kernel.orders and layout.strides != value.layout.strides:
             return False
-        if kernel and kernel.kind is Kind.MATRIX and not self._tiled and not is_blas_matrix(layout):
+        if kernel and kernel.has_blas and not self._tiled and not is_blas_matrix(layout):
             return False
         views = [use.layout for use in self.uses[value]] + list(
             node.detail if node.operation == "assemble" else ()
@@ -153,6 +161,27 @@ class Placement:
             return False
         self.homes[value] = Operand(place.space, layout)
         return True
+
+    def _updates_in_place(self, value: Value, place: Operand) -> bool:
+        """Whether its kernel may write the value over the old carry, which it is the last to read."""
+        if value.result or (kernel := KERNELS.get(value.node.operation)) is None:
+            return False
+        allowed = kernel.reuses if kernel.overwrites is None else (kernel.overwrites,)
+        for index, view in enumerate(value.node.inputs):
+            if (home := self.homes.get(view.value)) and home.space == place.space:
+                layout = relocate(view.layout, view.value.layout, home.layout)
+                if index not in allowed or not (layout and is_same(place, Operand(home.space, layout))):
+                    return False
+        return True
+
+
+def is_same(a: Operand, b: Operand | None) -> bool:
+    """Whether they are the same elements in the same order. The stride of an axis of one means nothing."""
+    return (
+        b is not None
+        and (a.space, a.advance) == (b.space, b.advance)
+        and a.layout.broadcast_to(a.layout.shape) == b.layout.broadcast_to(b.layout.shape)
+    )
 
 
 def moved(view: Layout, old: Layout, new: Layout) -> Layout:

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.ir.operations import Kind
+from tenure.compiler.ir.operations import Raise
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.planning import Plan
+
+# A guess at how often a loop turns that ends by its data. As kLikelyTurns in native/compiler/program.cpp.
+LIKELY_TURNS = 8
 
 
 class Argument(NamedTuple):
@@ -38,26 +41,48 @@ class Operand(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A call of an operation's kernel, or of `load`, `broadcast`, `store` or `copy` (target, source).
+    """A call of an operation's kernel, or of one of these. In a tiled program only these touch arguments.
 
-    In a tiled program only the first three of those touch arguments. `broadcast` loads a shared one.
+    | kernel                  | operands               |                                                    |
+    |-------------------------|------------------------|----------------------------------------------------|
+    | `load`, `store`, `copy` | target, source         |                                                    |
+    | `broadcast`             | target, source         | loads a shared argument                            |
+    | `gather`                | target, table, indices | takes rows from an argument                        |
+    | `narrow`                | mask                   | starts each turn of a masked loop: see `Repeat`    |
+    | `fail`                  | predicate, mask        | stops the live systems in which both are set       |
+    | `inherit`               |                        | fails every system, if the prologue had that code  |
+    | `invalidate`            | output                 | fills it with NaN in the systems that have stopped |
     """
 
     kernel: str
     operands: tuple[Operand, ...]
-    failure: int = 0  # The status of a system that fails here.
+    failure: int = 0  # The code of a system that fails here.
 
     @property
     def cost(self) -> int:
         """Cycles, to within a factor of a few. It decides how work is shared out, and nothing else."""
         sizes = [operand.layout.size for operand in self.operands]
-        is_matrix = self.kernel in KERNELS and KERNELS[self.kernel].kind is Kind.MATRIX
+        if self.kernel in ("take", "gather", "put", "put_add"):  # Most of the table is not touched.
+            return 20 + 20 * sizes[2 if self.kernel.startswith("put") else 0]
+        if self.kernel in ("inherit", "invalidate"):
+            return 10
+        is_matrix = self.kernel in KERNELS and KERNELS[self.kernel].has_blas
         return 20 + 2 * sum(sizes) + (int(max(sizes) ** 1.5) if is_matrix else 0)
 
 
 class Repeat(NamedTuple):
+    """A system that a `narrow` finds outside the mask is not live until the loop ends.
+
+    It cannot fail, and its cells hold anything. The loop ends early once no system of the tile is live.
+    """
+
     turns: int
     steps: tuple[Step | Repeat, ...]
+
+    @property
+    def mask(self) -> Operand | None:
+        first = self.steps[0] if self.steps else None
+        return first.operands[0] if isinstance(first, Step) and first.kernel == "narrow" else None
 
 
 Steps = tuple[Step | Repeat, ...]
@@ -74,6 +99,7 @@ class Program:
     body: Steps
     cell_bytes: int  # A cell holds one element of each system in the tile.
     plan: Plan  # Of one tile's scratch, in bytes.
+    raises: tuple[Raise, ...] = ()  # What the `fail` steps stand for.
 
     @property
     def literals(self) -> NDArray[Any]:

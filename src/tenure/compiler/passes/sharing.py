@@ -12,7 +12,7 @@ def split_shared(graph: Graph, shared: Sequence[bool]) -> tuple[Graph, Graph]:
     inputs = tuple(node for node, is_shared in zip(graph.inputs, shared, strict=True) if is_shared)
     once = set(inputs)
     for node in graph.nodes:
-        if all(view.value.node in once for view in node.inputs):
+        if not node.has_effect and all(view.value.node in once for view in node.inputs):
             once.add(node)
     each = [node for node in graph.nodes if node not in once or node.operation == "constant"]
     computed = once.difference(inputs, each)

@@ -13,6 +13,7 @@ from tenure.compiler.ir import building
 from tenure.compiler.ir.building import Builder, constant, elementwise
 from tenure.compiler.ir.graph import Graph, Node, Value, View
 from tenure.compiler.ir.layout import Layout
+from tenure.compiler.ir.operations import OPERATIONS
 from tenure.compiler.ir.rewriting import Copy, arguments_of, inline
 from tenure.compiler.passes.rows import Rows
 
@@ -67,6 +68,8 @@ class _Streaming:
             if (value := pending.pop()) not in self._copy.images and value.node not in missing:
                 missing.add(value.node)
                 pending += [view.value for view in value.node.inputs]
+        if self._graph.has_effect and any(map(_may_fail, missing)):  # It must not overtake a `fail`.
+            return None
         with self._builder.active():
             for node in sorted(missing, key=self._positions.__getitem__):
                 self._copy.node(node, _in_regions)
@@ -128,6 +131,10 @@ class _Streaming:
                     ys.append(y)
                     break
         return streamed
+
+
+def _may_fail(node: Node) -> bool:
+    return bool(node.regions or (node.operation in OPERATIONS and OPERATIONS[node.operation].failure))
 
 
 def _in_regions(node: Node, inputs: Sequence[View]) -> Sequence[View]:

@@ -51,6 +51,9 @@ class _Scalarizer:
             if isinstance(step, Repeat):
                 self._loop(step)
                 continue
+            if step.kernel == "inherit":  # After a failure of the prologue, the interpreter runs all.
+                self._count += 1
+                continue
             target = step.operands[0].space
             if isinstance(target, int) and self._program.arguments[target].deferred and not self._is_guarded:
                 self._is_guarded = True

@@ -1,0 +1,54 @@
+"""The engines run random nested regions as the evaluator does."""
+
+import numpy as np
+import pytest
+
+from tenure import cpu
+from tenure.compiler.host import crossover
+from tenure.compiler.passes.dead_code import remove_dead_code
+from tests.compiler.engines.arrays import Scattered, assert_same_bits
+from tests.compiler.engines.regions import SHAPES, compiled, evaluated, random_graph
+
+SYSTEMS = 19
+
+
+def check(seed, engine):
+    rng, graph = np.random.default_rng(seed), random_graph(seed)
+    shared = [index > 0 and rng.random() < 0.4 for index in range(len(SHAPES))]
+    inputs = [
+        Scattered(rng, rng.normal(size=(SYSTEMS,) * (not same) + shape), not same).array
+        for shape, same in zip(SHAPES, shared, strict=True)
+    ]
+    function, info = compiled(graph, engine), np.full(SYSTEMS, -1, np.int32)
+    results = function(*inputs, info=info)
+    expected, _ = evaluated(graph, inputs, SYSTEMS)
+    _, statuses = evaluated(remove_dead_code(graph), inputs, SYSTEMS)  # What nothing reads cannot fail.
+    np.testing.assert_array_equal(info, statuses)
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-7, atol=1e-9)
+    for part in slice(0, 1), slice(3, 7), slice(2, 11), slice(2, 19):
+        some = [x if same else x[part] for x, same in zip(inputs, shared, strict=True)]
+        for result, whole in zip(function(*some, info=info[part]), results, strict=True):
+            assert_same_bits(result, whole[part])
+        np.testing.assert_array_equal(info, statuses)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_in_tiles(seed, engine, monkeypatch):
+    monkeypatch.setattr(cpu, "ISA", cpu.SUPPORTED_ISAS[seed % len(cpu.SUPPORTED_ISAS)])
+    check(seed, engine)
+
+
+@pytest.mark.parametrize("seed", range(30, 45))
+def test_one_by_one(seed, monkeypatch):
+    monkeypatch.setattr(crossover, "is_large", lambda *_: True)
+    check(seed, "auto")
+
+
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(100, 400))
+def test_many_more(seed, engine, monkeypatch):
+    if seed % 4 == 0 and engine == "interpreted":
+        test_one_by_one(seed, monkeypatch)
+    else:
+        test_in_tiles(seed, engine, monkeypatch)
