@@ -222,12 +222,13 @@ class Compiled(Generic[_P]):
         batch, shapes = self._signature.split([array.shape for array in inputs])
         masks = tuple(array.dtype.kind == "b" for array in inputs)
         dtype = self._dtype or float_type([x.dtype for i, x in enumerate(inputs) if i not in operands.weak])
-        key = (shapes, masks, dtype, self._parameters.key(static))
+        integers = tuple(i for i, x in enumerate(inputs) if x.dtype.kind in "iu" or i in operands.weak)
+        key = (shapes, masks, integers, dtype, self._parameters.key(static))
         known = self._traces.get(key, ())
         traced = next((traced for traced in known if not traced.trace.is_stale(self._receiver)), None)
         if traced is None:
             trace = tracing.trace(
-                self.__wrapped__, shapes, masks, dtype, static, self._receiver, self._max_iterations
+                self.__wrapped__, shapes, masks, dtype, static, self._receiver, self._max_iterations, integers
             )
             traced = self._history.add(trace)
             self._traces.put(key, (traced, *known[: _VARIANTS - 1]))

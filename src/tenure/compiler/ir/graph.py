@@ -21,7 +21,7 @@ _row_major = functools.lru_cache(maxsize=1024)(Layout.row_major)
 
 
 class Type(NamedTuple):
-    """The dtype is the graph's float type, bool, int32 or int64.
+    """The dtype is the graph's float type, bool or an integer type, which for an output is int32 or int64.
 
     An integer has the range in which the float type is exact, and is NaN after a failure.
     """

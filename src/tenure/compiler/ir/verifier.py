@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tenure.compiler.ir.graph import BOOL, INT32, INT64, Graph, Node, Type, View
+from tenure.compiler.ir.graph import BOOL, Graph, Node, Type, View
 from tenure.compiler.ir.operations import OPERATIONS, Kind
 
 
@@ -19,8 +19,8 @@ def verify(graph: Graph) -> None:
         try:
             _require(node not in defined, "it stands twice")
             _check_views(node.inputs, defined)
-            dtypes = (graph.dtype, BOOL, INT32, INT64)
-            _require(all(type.dtype in dtypes for type in node.results), "a result has a foreign dtype")
+            foreign = [dtype for _, dtype in node.results if dtype.kind not in "biu" and dtype != graph.dtype]
+            _require(not foreign, "a result has a foreign dtype")
             for region in node.regions:
                 _require(region.dtype == graph.dtype, "a region has another float type")
                 verify(region)

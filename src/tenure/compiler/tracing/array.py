@@ -125,11 +125,12 @@ class Traced:
         return float(_known(self, "a traced value is passed to code that needs a Python float", _KEEP_TRACED))
 
     def __int__(self) -> int:
-        return int(_known(self, "int() cannot convert a traced value", "write np.trunc(x) or x.astype(int)"))
+        return int(_known(self, "a traced value is passed to code that needs a Python int", _KEEP_TRACED))
 
     def __index__(self) -> int:
-        problem = "a traced value cannot be a size, a count or an index"
-        return _known(self, problem, "make it a keyword-only argument, which is static").__index__()
+        problem = "a traced value cannot be a size or a count, or index this object"
+        remedy = "make it a keyword-only argument, which is static, or index np.array(items)"
+        return _known(self, problem, remedy).__index__()
 
     def __round__(self, ndigits: int | None = None) -> Any:
         rounded = dispatch.call(np.round, self, ndigits or 0)
@@ -154,6 +155,15 @@ class Traced:
         __matmul__ = __pow__ = __and__ = __or__ = __lt__ = __le__ = __gt__ = __ge__ = _operator
 
 
+class Ragged:
+    """An array whose length differs by system. It has rules of its own."""
+
+    __slots__ = ()
+
+    def call(self, name: str, function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
 class _Flat:
     """What `ndarray.flat` is."""
 
@@ -170,11 +180,18 @@ class _Flat:
         return self._array.flatten()[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        places = np.ravel(np.arange(self._array.size)[indexing.static(key)])
+        if varies(key):
+            elements = self._array.flatten()
+            elements[key] = value
+            self._array[...] = elements.reshape(self._array.shape)
+            return
+        places = np.ravel(np.arange(self._array.size)[numbers(key, [])])
         self._array[np.unravel_index(places, self._array.shape)] = np.resize(asarray(value), places.size)
 
 
-def _install_operators() -> None:
+def install_operators(kind: type, target: Callable[[Any], Any]) -> None:
+    """`target` gives the array that an in-place operator writes, or None if it makes a new one."""
+
     def forward(ufunc: np.ufunc) -> Callable[..., Any]:
         return lambda *operands: dispatch.call(ufunc, *operands)
 
@@ -182,9 +199,7 @@ def _install_operators() -> None:
         return lambda self, other: dispatch.call(ufunc, other, self)
 
     def in_place(ufunc: np.ufunc) -> Callable[..., Any]:
-        return lambda self, other: dispatch.call(
-            ufunc, self, other, out=None if self.storage.is_scalar else self
-        )
+        return lambda self, other: dispatch.call(ufunc, self, other, out=target(self))
 
     arithmetic: dict[str, np.ufunc] = {
         "add": np.add,
@@ -215,14 +230,14 @@ def _install_operators() -> None:
         "ne": np.not_equal,
     }
     for name, ufunc in (arithmetic | others).items():
-        setattr(Traced, f"__{name}__", forward(ufunc))
+        setattr(kind, f"__{name}__", forward(ufunc))
     for name, ufunc in arithmetic.items():
-        setattr(Traced, f"__r{name}__", reflected(ufunc))
-        setattr(Traced, f"__i{name}__", in_place(ufunc))
-    Traced.__hash__ = None  # type: ignore[assignment]
+        setattr(kind, f"__r{name}__", reflected(ufunc))
+        setattr(kind, f"__i{name}__", in_place(ufunc))
+    kind.__hash__ = None  # type: ignore[assignment, method-assign]
 
 
-_install_operators()
+install_operators(Traced, lambda array: None if array.storage.is_scalar else array)
 
 
 def is_traced(obj: object) -> bool:
@@ -309,6 +324,8 @@ def varies(obj: Any) -> bool:
         return not is_constant(obj)
     if isinstance(obj, tuple | list | _Flat):
         return any(map(varies, obj))
+    if issubclass(type(obj), Ragged):
+        return True
     if type(obj) is slice:
         return varies((obj.start, obj.stop, obj.step))
     return isinstance(obj, dict) and any(map(varies, obj.values()))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from tenure.compiler.tracing import array
+from tenure.compiler.tracing import array, integers
 from tenure.compiler.tracing.capture.unwatched import unobserved
-from tenure.compiler.tracing.session import located, refuse
+from tenure.compiler.tracing.session import is_library, located, refuse
 from tenure.errors import InputError, TenureError
 
 Rule = Callable[..., Any]
@@ -24,17 +24,16 @@ HIGHER_ORDER: dict[str, Rule] = {}
 _WRITERS = frozenset({"fill", "copyto", "fill_diagonal"})  # Their rules must see constants too.
 _TAKING_LISTS = frozenset(  # To every other function, a list is one array.
     {"concatenate", "stack", "hstack", "vstack", "dstack", "column_stack", "block", "r_", "c_"}
-    | {"select", "multi_dot", "cho_solve", "lu_solve"}
+    | {"select", "multi_dot", "cho_solve", "lu_solve", "at", "choose", "ravel_multi_index"}
 )
 
 _PACKAGES = ("numpy", "numpy.linalg", "math", "scipy.linalg", "scipy.optimize", "scipy.special")
 _REMEDIES = {
     **dict.fromkeys(("eig", "eigvals"), "for a symmetric matrix, use np.linalg.eigh"),
     **dict.fromkeys(
-        ("nonzero", "flatnonzero", "argwhere", "unique", "compress", "extract"),
+        ("unique", "intersect1d", "union1d", "setdiff1d", "trim_zeros"),
         "the shape of its result depends on the data, so use np.where(mask, a, b)",
     ),
-    **dict.fromkeys(("sort", "argsort", "median", "partition"), "use np.minimum, np.maximum and np.where"),
     "null_space": "use tenure.linalg.null_space, whose result has a fixed shape",
     "expm": "sum its series in a loop, or compute it outside and pass it in",
 }
@@ -75,18 +74,28 @@ def call(function: Any, /, *args: Any, **options: Any) -> Any:
 def call_named(name: str, function: Any, /, *args: Any, **options: Any) -> Any:
     if name in HIGHER_ORDER:
         return HIGHER_ORDER[name](function, *args, **options)
+    short = name.rpartition(".")[2]
+    listed = args[0] if short in _TAKING_LISTS and args and type(args[0]) in (list, tuple) else ()
+    for arg in (*args, *listed, *map(_only, options.values())):
+        if issubclass(type(arg), array.Ragged):
+            return arg.call(name, function, args, options)
     out = options.pop("out", None)
     is_constant = not array.varies(args) and not (options and array.varies(options))
-    if is_constant and name.rpartition(".")[2] not in _WRITERS:
+    if is_constant and _is_in_place(name) and args and array.is_traced(args[0]):
+        changed = np.array(args[0].window)  # It is assigned afterwards, so that the write is seen.
+        function(changed, *array.numbers(args[1:], []), **array.numbers(options, []))
+        args[0][...] = changed
+        return None
+    if is_constant and short not in _WRITERS:
         if out is not None and "where" in options:
             options["out"] = array.copy(array.asarray(_only(out)))
         seen: list[array.Traced] = []
         result = array.adopt(function(*array.numbers(args, seen), **array.numbers(options, seen)), seen)
     elif out is not None and type(function) is np.ufunc and "where" in options:
         mask = options.pop("where")
-        result = call(np.where, mask, _follow_rule(name, args, options), _only(out))
+        result = call(np.where, mask, _follow_rule(name, function, args, options), _only(out))
     else:
-        result = _follow_rule(name, args, options)
+        result = _follow_rule(name, function, args, options)
     return result if _only(out) is None else store(name, result, _only(out))
 
 
@@ -108,6 +117,12 @@ def store(name: str, result: Any, out: Any) -> Any:
     return out
 
 
+def _is_in_place(name: str) -> bool:
+    return (
+        name.rpartition(".")[2] in ("at", "put", "putmask", "put_along_axis") or name == "numpy.ndarray.sort"
+    )
+
+
 def _only(out: Any) -> Any:
     return out[0] if type(out) is tuple and len(out) == 1 else out
 
@@ -116,21 +131,38 @@ def _is_listed(arg: Any) -> bool:
     return isinstance(arg, list | tuple) and array.varies(arg)
 
 
-def _follow_rule(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _follow_rule(name: str, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     short = name.rpartition(".")[2]
     if name not in RULES:
         raise refuse(f"{name} cannot be traced", _REMEDIES.get(short, _REMEDY))
+    result = follow(RULES[name], name, args, options)
+    if integers.is_narrow((*args, *options.values())) and not _is_within_rule():
+        return integers.narrowed(result, function, args, options)
+    return result
+
+
+def _is_within_rule() -> bool:
+    """Whether the function that `_follow_rule` is tracing was called by another rule, and not by the user."""
+    frame = sys._getframe(2)
+    while frame.f_back and is_library(frame.f_globals.get("__name__")):
+        if (frame := frame.f_back).f_code is _follow_rule.__code__:
+            return True
+    return False
+
+
+def follow(trace: Rule, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """Call a rule, and word its errors for the user."""
     try:
-        if short not in _TAKING_LISTS:
+        if name.rpartition(".")[2] not in _TAKING_LISTS:
             args = tuple(array.asarray(arg) if _is_listed(arg) else arg for arg in args)
-        return unobserved(RULES[name], args, options)
+        return unobserved(trace, args, options)
     except TenureError:
         raise
     except ValueError as error:
         raise InputError(located(f"{name}: {error}")) from None
     except TypeError:
         try:
-            inspect.signature(RULES[name]).bind(*args, **options)
+            inspect.signature(trace).bind(*args, **options)
         except TypeError as error:
             raise refuse(f"{name} cannot be traced like this ({error})", "use its plain form") from None
         raise

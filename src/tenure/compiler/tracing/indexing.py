@@ -1,19 +1,20 @@
-"""Reads and assigns `array[key]`."""
+"""Reads and assigns `array[key]`. A key that differs by system is left to the rules."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
+from weakref import ref
 
-import numpy as np
-
-from tenure.compiler.ir.graph import BOOL
-from tenure.compiler.ir.layout import Shape
 from tenure.compiler.tracing import array as arrays
-from tenure.compiler.tracing.session import refuse
+from tenure.compiler.tracing import dispatch
+from tenure.compiler.tracing.storage import Origin, Storage
 
 
 def read(array: arrays.Traced, key: Any) -> Any:
-    key = static(key)
+    if arrays.varies(key):
+        return dispatch.RULES["numpy.ndarray.__getitem__"](array, key)
+    key = arrays.numbers(key, [])
     items = key if type(key) is tuple else (key,)
     if not array.storage.is_constant and len(items) == array.ndim and all(type(i) is int for i in items):
         element = arrays.copy(arrays.Traced(array.storage, array.window[*items, ...]))
@@ -22,53 +23,48 @@ def read(array: arrays.Traced, key: Any) -> Any:
 
 
 def write(array: arrays.Traced, key: Any, value: Any) -> None:
-    storage, value = array.storage, arrays.asarray(value)
-    if (mask := _mask_of(key, array.shape, value)) is not None:
-        key, value = (
-            ...,
-            arrays.asarray(np.where(mask, value.reshape(()) if value.size == 1 else value, array)),
-        )
-    key = static(key)
-    known = arrays.is_constant(value)
-    storage.check_writable(array.window, traced=not known)
+    if arrays.varies(key) or issubclass(type(value), arrays.Ragged):
+        dispatch.RULES["numpy.ndarray.__setitem__"](array, key, value)
+        return
+    _store(array, arrays.numbers(key, []), arrays.asarray(value))
+    storage = array.storage
+    if storage.origin is not None:
+        storage.origin.write(arrays.Traced(storage))  # That write refreshes all views, this one among them.
+    else:
+        _refresh_picks(storage)
+
+
+def is_all(key: Any) -> bool:
+    return key is ... or (type(key) is slice and key.start is key.stop is key.step is None)
+
+
+def view(array: arrays.Traced, pick: Callable[[], Any], assign: Callable[[Any], None]) -> arrays.Traced:
+    """What `pick` takes from an array, behaving as a view of it."""
+    picked = arrays.copy(pick())
+    picked.storage.origin = Origin(array.storage, pick, assign)
+    if not array.storage.is_captured:
+        array.storage.picks.append(ref(picked.storage))
+    return picked
+
+
+def _refresh_picks(storage: Storage) -> None:
+    picks = [pick for reference in storage.picks if (pick := reference()) is not None and pick.scope.is_open]
+    storage.picks = list(map(ref, picks))
+    for pick in picks:
+        assert pick.origin is not None
+        _store(arrays.Traced(pick), ..., pick.origin.read())
+        _refresh_picks(pick)
+
+
+def _store(array: arrays.Traced, key: Any, value: arrays.Traced) -> None:
+    storage, window, known = array.storage, array.window, arrays.is_constant(value)
+    storage.check_writable(window, traced=not known)
     if not array.size or (known and storage.is_constant):
-        array.window[key] = value.window
+        window[key] = value.window
         return
     value = value if value.dtype == array.dtype else arrays.asarray(value.astype(array.dtype))
-    if not known and array.window is storage.root and value.shape == array.shape and _is_all(key):
+    is_whole = (window.shape, window.strides) == (storage.root.shape, storage.root.strides)
+    if not known and is_whole and value.shape == array.shape and is_all(key):
         storage.replace(arrays.view_of(value))
     else:
-        storage.write(array.window, key, arrays.ids_of(value))
-
-
-def static(key: Any) -> Any:
-    if arrays.varies(key):
-        raise refuse(
-            "an index, a slice or a mask that is traced would pick other elements in each system",
-            "select with np.where(mask, a, b), which keeps the shape; in a scan, pass the array in xs",
-        )
-    return arrays.numbers(key, [])
-
-
-def _mask_of(key: Any, shape: Shape, value: arrays.Traced) -> Any:
-    """For `a[mask] = value` or `a[:, mask] = value` with a traced mask, that mask with the axes of `a`.
-
-    None for any other key, and for a value that would need as many rows as the mask picks.
-    """
-    items = key if type(key) is tuple else (key,)
-    masks = [(index, item) for index, item in enumerate(items) if not _is_all(item)]
-    if len(masks) != 1:
-        return None
-    ((index, mask),) = masks
-    if type(mask) is not arrays.Traced or mask.dtype != BOOL or arrays.is_constant(mask):
-        return None
-    after = len(items) - index - 1 if any(item is ... for item in items[:index]) else None
-    first = index if after is None else len(shape) - mask.ndim - after
-    if first < 0 or mask.shape != shape[first : first + mask.ndim]:
-        raise IndexError(f"a mask of shape {mask.shape} does not match an array of shape {shape}")
-    trailing = len(shape) - first - mask.ndim
-    return mask.reshape(mask.shape + (1,) * trailing) if value.size == 1 or value.ndim <= trailing else None
-
-
-def _is_all(key: Any) -> bool:
-    return key is ... or (type(key) is slice and key == slice(None))
+        storage.write(window, key, arrays.ids_of(value))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import CodeType, FrameType
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tenure.compiler.ir.building import Builder
-from tenure.compiler.ir.graph import Source
+from tenure.compiler.ir.graph import Node, Source
 from tenure.compiler.tracing.elements import Elements
 from tenure.errors import TraceError
 
@@ -33,6 +33,10 @@ class Scope(Builder):
 
     is_open = True
 
+    def __init__(self, dtype: np.dtype[Any], locate: Callable[[], Source | None]) -> None:
+        super().__init__(dtype, locate)
+        self.checked: set[Node] = set()  # The nodes that are known here to be exact enough for an index.
+
 
 class Session:
     captures: Captures
@@ -41,6 +45,7 @@ class Session:
         self.dtype, self.max_iterations = dtype, max_iterations
         self.elements = Elements()
         self.outermost = self.scope = Scope(dtype, _source)
+        self.integers: set[Node] = set()  # Some nodes that hold integers in the plain function.
         self.refusal: TraceError | None = None
 
     @contextmanager

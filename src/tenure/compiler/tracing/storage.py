@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,14 @@ from tenure.compiler.tracing.session import current, refuse
 Window = NDArray[Any]
 
 
+class Origin(NamedTuple):
+    """The storage that another was picked from, and how to read and write the picked elements there."""
+
+    storage: Storage
+    read: Callable[[], Any]
+    write: Callable[[Any], None]
+
+
 class Storage:
     """What an array holds: numbers that are known, or else a view, element ids, or both.
 
@@ -26,6 +35,7 @@ class Storage:
     """
 
     __slots__ = (
+        "__weakref__",
         "_ids",
         "_view",
         "dtype",
@@ -33,6 +43,8 @@ class Storage:
         "is_constant",
         "is_scalar",
         "on_read",
+        "origin",
+        "picks",
         "root",
         "scope",
     )
@@ -52,6 +64,9 @@ class Storage:
         self.is_captured = False
         self.on_read: Callable[[], None] | None = None  # Called before more than the shape is first used.
         self.scope = current().scope
+        # `a[i]` is a view in NumPy. For a traced `i` it is a copy, which every write keeps in step with `a`.
+        self.origin: Origin | None = None
+        self.picks: list[ref[Storage]] = []
 
     @property
     def has_ids(self) -> bool:
@@ -132,10 +147,8 @@ def traced_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The type that values of this type have in the program."""
     if dtype.kind == "f":
         return current().dtype
-    if dtype.kind == "b" or dtype == np.int32:
-        return dtype
-    if dtype.kind in "iu":
-        return np.dtype(np.int64)
+    if dtype.kind in "biu":
+        return dtype if dtype.isnative else dtype.newbyteorder()
     if dtype.kind == "c":
         raise refuse(f"complex values ({dtype}) cannot be traced", "keep real and imaginary parts apart")
     raise refuse(f"values of type {dtype} cannot be traced", "use floats, integers or booleans")

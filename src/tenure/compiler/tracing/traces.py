@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.ir.graph import Graph, Type
+from tenure.compiler.ir.building import convert
+from tenure.compiler.ir.graph import INT32, INT64, Graph, Type, View
 from tenure.compiler.ir.layout import Shape
-from tenure.compiler.tracing.array import BOOL, Traced, asarray, from_view, view_of
+from tenure.compiler.tracing.array import BOOL, Ragged, Traced, asarray, from_view, view_of
 from tenure.compiler.tracing.capture.captures import Captures, is_ours
 from tenure.compiler.tracing.capture.guards import Check
 from tenure.compiler.tracing.capture.repeatable import without_draws
@@ -56,9 +57,13 @@ def trace(
     static: Mapping[str, Any],
     receiver: tuple[Any, ...],
     max_iterations: int = MAX_ITERATIONS,
+    integers: Sequence[int] = (),
 ) -> Trace:
-    """Trace a function on inputs of these core shapes. `receiver` is `(self,)` for a method, or empty."""
-    arguments = function, shapes, masks, dtype, static, receiver, max_iterations
+    """Trace a function on inputs of these core shapes. `receiver` is `(self,)` for a method, or empty.
+
+    `integers` lists the inputs that may be integers. They are traced as floats all the same.
+    """
+    arguments = function, shapes, masks, dtype, static, receiver, max_iterations, integers
     return without_draws(lambda captures: _trace(captures, *arguments))
 
 
@@ -71,6 +76,7 @@ def _trace(
     static: Mapping[str, Any],
     receiver: tuple[Any, ...],
     max_iterations: int,
+    integers: Sequence[int],
 ) -> Trace:
     name = getattr(function, "__name__", type(function).__name__)
     session = Session(np.dtype(dtype), max_iterations)
@@ -78,12 +84,19 @@ def _trace(
     types = [Type(tuple(shape), BOOL if m else session.dtype) for shape, m in zip(shapes, masks, strict=True)]
     with session.entered():
         args = [from_view(session.outermost.argument(type), type.dtype) for type in types]
+        session.integers.update(session.outermost.inputs[index] for index in integers)
         owner = [captures.capture(obj, "receiver[0]") for obj in receiver]
         options = {key: captures.root(value) for key, value in static.items()}
         tree, results = results_of(name, captures.run(function, *owner, *args, **options))
-        graph = session.outermost.finish(list(map(view_of, results)))
+        graph = session.outermost.finish(list(map(_output, results)))
         is_stale = captures.finish()
     return Trace(graph, is_stale, name, tree, captures.unwatched)
+
+
+def _output(result: Traced) -> View:
+    """The engines write integers as int32 or int64."""
+    view = view_of(result)
+    return convert(view, INT64) if view.dtype.kind in "iu" and view.dtype != INT32 else view
 
 
 def flatten_out(name: str, tree: Tree, count: int, out: Any) -> list[Any]:
@@ -104,6 +117,11 @@ def results_of(name: str, returned: Any) -> tuple[Tree, list[Traced]]:
             f"{name} returns no array", "return the results, and pass out= to update inputs in place"
         )
     for leaf in leaves:
+        if isinstance(leaf, Ragged):
+            raise refuse(
+                f"{name} returns an array whose length depends on the data",
+                "reduce it, or keep the shape with np.where(mask, a, b)",
+            )
         if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
             raise refuse(
                 f"{name} returns a {type(leaf).__name__}",

@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.tracing.array import Traced, is_constant
+from tenure.compiler.tracing.array import Ragged, Traced, varies
 from tenure.compiler.tracing.capture import functions, libraries, members, standins, states, twins
 from tenure.compiler.tracing.capture.containers import CONTAINERS
 from tenure.compiler.tracing.capture.foreign import foreign_errors_refused
@@ -126,8 +126,8 @@ class Captures:
 
     def release(self, form: Any) -> Any:
         """What to store when the function puts a value where it outlives the call."""
-        if type(form) is Traced:
-            if not is_constant(form):
+        if type(form) is Traced or issubclass(type(form), Ragged):
+            if varies(form):
                 raise refuse(
                     "a traced value is stored in an object or a variable that outlives the call",
                     "return it, and let the caller store it",

@@ -7,6 +7,8 @@ from collections import deque
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from tenure.compiler.tracing.array import is_traced, varies
+from tenure.compiler.tracing.indices.sequences import item_of
 from tenure.compiler.tracing.session import is_library_class
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ class Container:
             present = key in real if isinstance(real, _MAPPINGS) else key in range(-len(real), len(real))
             if present or hasattr(type(real), "__missing__"):
                 return self._item(key)
+        if name == "__getitem__" and is_traced(args[0]) and varies(args[0]):
+            return item_of(self.contents(), args[0])
         return getattr(self.contents(), name)(*args, **options)
 
     def contents(self) -> Any:

@@ -9,14 +9,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.array import Traced, adopt, asarray, varies
 from tenure.compiler.tracing.capture import randomness
+from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.session import ACTIVE
 
 _ROUTED = ("numpy", "scipy", "math", "random", "tenure")
 _FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum))
-_CASTS = (float, np.float32, np.float64)
+_CASTS = (int, float, np.float32, np.float64)
 
 
 class Module:
@@ -59,14 +61,16 @@ class Function:
 
 
 class Cast(type):
-    """The type of what `float`, `np.float32` and `np.float64` become. `match` needs them to be classes."""
+    """The type of what `int`, `float` and NumPy's float types become. `match` needs them to be classes."""
 
     _original: Any
 
     def __call__(cls, /, *args: Any, **options: Any) -> Any:
         if "_original" not in vars(cls):  # The function has derived a class from it.
             return super().__call__(*args, **options)
-        return cls._original(*args) if ACTIVE.get() is None else _cast(cls._original, *args)
+        if ACTIVE.get() is None or options or len(args) != 1:
+            return cls._original(*args, **options)
+        return _cast(cls._original, *args)
 
     def __getattr__(cls, name: str) -> Any:
         return getattr(cls._original, name)
@@ -150,7 +154,7 @@ def _function(function: Any) -> Any:
     if function in _CASTS:
         dtype = np.dtype(function)  # So that it can still be passed as `dtype=`.
         body = {"_original": function, "dtype": dtype, "__numpy_dtype__": dtype}
-        return Cast(function.__name__, (float,) if function is float else (), body)
+        return Cast(function.__name__, (function,) if function in (int, float) else (), body)
     if name.startswith("tenure.linalg"):
         return Function(function, functools.partial(_on_arrays, function))
     if name.endswith(".default_rng"):
@@ -160,11 +164,14 @@ def _function(function: Any) -> Any:
     return Function(function, functools.partial(dispatch.call, function))
 
 
-def _cast(kind: Any, value: Any = 0.0) -> Any:
+def _cast(kind: Any, value: Any) -> Any:
     if not varies(value):
         return adopt(kind(value), [])
-    array = asarray(value).astype(kind)
-    return array.item() if kind is float else array
+    array = asarray(value)
+    if kind is int and array.dtype.kind == "f":
+        fail_where(np.isnan(array), Failure.RAISED, "cannot convert float NaN to integer", ValueError)
+        fail_where(np.isinf(array), Failure.RAISED, "cannot convert float infinity to integer", OverflowError)
+    return array.astype(kind).item() if kind in (int, float) else array.astype(kind)
 
 
 def _on_arrays(function: Any, *args: Any, **options: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import functools
 import sys
 import weakref
 from collections.abc import Callable
@@ -14,6 +13,8 @@ import numpy as np
 from tenure.compiler.tracing.array import Traced, asarray, varies
 from tenure.compiler.tracing.capture import libraries, members
 from tenure.compiler.tracing.capture.unwatched import Copied
+from tenure.compiler.tracing.indices.selections import Selection
+from tenure.compiler.tracing.indices.sequences import item_of
 from tenure.compiler.tracing.rules.elementwise import where
 from tenure.compiler.tracing.session import ACTIVE, current
 
@@ -76,6 +77,8 @@ def untraced(obj: Any) -> Any:
     """What an object would be if the function were not being traced, as far as its type goes."""
     if type(obj) is Traced:
         return obj.dtype.type(0) if obj.storage.is_scalar else obj.window
+    if type(obj) is Selection:
+        return obj.values.window
     if type(obj) is tuple:
         return tuple(map(untraced, obj))
     return obj if ACTIVE.get() is None else current().captures.original(obj)
@@ -99,16 +102,43 @@ def _build_class(*args: Any, **options: Any) -> Any:
     return kind if ACTIVE.get() is None else current().captures.remember(kind, None, kind)
 
 
-def _extreme(builtin: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+def _extreme(
+    builtin: Any, of_array: Callable[[Any], Any], beats: Callable[[Any, Any], Any]
+) -> Callable[..., Any]:
     """`max` or `min`. As in Python, a later item wins only if it compares better, which NaN never does."""
 
     def extreme(*args: Any, **options: Any) -> Any:
+        if len(args) == 1 and type(args[0]) is Selection and args[0].ndim == 1 and not options:
+            first = args[0][0]
+            return of_array(np.where(np.isnan(args[0]) | np.isnan(first), first, args[0]))
         items = list(args[0] if len(args) == 1 else args)
-        if options or not varies(items) or any(np.size(asarray(item)) != 1 for item in items):
-            return builtin(items, **options)
-        return functools.reduce(lambda best, x: where(beats(x, best), x, best), items)
+        key = options.pop("key", None)
+        keys = items if key is None else list(map(key, items))
+        if not varies(keys) or any(isinstance(k, tuple | list) or asarray(k).size != 1 for k in keys):
+            place = builtin(range(len(items)), key=keys.__getitem__, **options)
+            return items[place] if items else place
+        best, place = keys[0], 0
+        for index, other in enumerate(keys[1:], 1):
+            wins = beats(other, best)
+            best, place = where(wins, other, best), place if key is None else where(wins, index, place)
+        return best if key is None else item_of(items, place)
 
     return extreme
+
+
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> list[Any]:
+    items = list(iterable)
+    keys = items if key is None else list(map(key, items))
+    if not varies(keys) or any(isinstance(k, tuple | list) or asarray(k).ndim for k in keys):
+        return [items[place] for place in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
+    values = asarray(keys).astype(float)
+    if key is None:
+        return list(np.sort(asarray(keys))[:: -1 if reverse else 1])
+    return [item_of(items, place) for place in np.argsort(-values if reverse else values)]
+
+
+def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    return start + iterable.sum(0) if type(iterable) is Selection else sum(iterable, start)
 
 
 _BUILTINS = {
@@ -117,10 +147,14 @@ _BUILTINS = {
     "float": libraries.proxy(float),
     "globals": lambda: cast(Namespace, sys._getframe(1).f_globals).whole(),
     "hasattr": lambda obj, name: hasattr(untraced(obj) if type(obj) is Traced else obj, name),
+    "int": libraries.proxy(int),
     "isinstance": lambda obj, kinds: isinstance(untraced(obj), untraced(kinds)),
     "issubclass": lambda kind, kinds: issubclass(untraced(kind), untraced(kinds)),
-    "max": _extreme(max, np.greater),
-    "min": _extreme(min, np.less),
+    "len": libraries.Function(len, lambda obj: obj.shape[0] if type(obj) is Selection else len(obj)),
+    "max": _extreme(max, np.max, np.greater),
+    "min": _extreme(min, np.min, np.less),
+    "sorted": libraries.Function(sorted, _sorted),
+    "sum": libraries.Function(sum, _sum),
     "super": _super,
     "type": libraries.Function(type, _type),
 }

@@ -3,8 +3,12 @@
 from tenure.compiler.tracing.rules import (  # noqa: F401
     arrangement,
     elementwise,
+    indices,
     numpy_linalg,
+    ordering,
     products,
     reductions,
     scipy_linalg,
+    searching,
+    selected,
 )

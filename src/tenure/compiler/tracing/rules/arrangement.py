@@ -35,7 +35,7 @@ def _static(options: Any) -> Any:
     """Arguments that decide a shape or an order, as plain NumPy values."""
     if varies(options):
         raise refuse(
-            "a shape, an axis or an index is traced, so it would differ by system",
+            "a shape, an axis or a count is traced, so it would differ by system",
             "make it a keyword-only argument, which is static, or select with np.where",
         )
     return numbers(options, [])
@@ -253,10 +253,10 @@ def _fill_diagonal(a: Any, val: Any) -> None:
 
 _MOVING = (
     *("reshape", "ravel", "transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis", "squeeze"),
-    *("expand_dims", "broadcast_to", "flip", "fliplr", "flipud", "rot90", "roll", "tile", "repeat", "resize"),
-    *("diag", "diagflat", "diagonal", "tril", "triu", "take", "take_along_axis", "delete"),
+    *("expand_dims", "broadcast_to", "flip", "fliplr", "flipud", "rot90", "tile", "repeat", "resize"),
+    *("diag", "diagflat", "diagonal", "tril", "triu", "delete"),
 )
-_METHODS = ("reshape", "ravel", "flatten", "transpose", "swapaxes", "squeeze", "repeat", "diagonal", "take")
+_METHODS = ("reshape", "ravel", "flatten", "transpose", "swapaxes", "squeeze", "repeat", "diagonal")
 _RULES: dict[str, Rule] = {
     **{name: _moving(getattr(np, name)) for name in _MOVING},
     **{f"ndarray.{name}": _moving(getattr(np.ndarray, name)) for name in _METHODS},

@@ -23,6 +23,7 @@ from tenure.compiler.tracing.array import (
 )
 from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
+from tenure.compiler.tracing.integers import wrapped
 from tenure.compiler.tracing.session import current, refuse
 from tenure.compiler.tracing.storage import traced_dtype
 
@@ -53,7 +54,9 @@ def cast(x: Any, dtype: Any) -> Traced:
         return copy(x, target)
     if target == BOOL:
         return truth(x)
-    return copy(np.trunc(x) if x.dtype.kind == "f" and target.kind == "i" else x, target)
+    if target.kind == "f" or np.can_cast(x.dtype, target):
+        return copy(x, target)
+    return wrapped(asarray(np.trunc(x)) if x.dtype.kind == "f" else x, target)
 
 
 def _of_floats(operation: str) -> Rule:
@@ -131,10 +134,10 @@ def _divmod(a: Any, b: Any) -> tuple[Traced, Traced]:
 
 
 @rule(".where")
-def _where(condition: Any, *choices: Any) -> Traced:
-    if len(choices) != 2:
-        raise refuse("np.where(mask) has a shape that depends on the data", "write np.where(mask, a, b)")
-    return where(condition, *choices)
+def _where(condition: Any, *choices: Any) -> Any:
+    if len(choices) not in (0, 2):
+        raise ValueError("either both or neither of x and y should be given")
+    return where(condition, *choices) if choices else np.nonzero(condition)
 
 
 @rule(".select")

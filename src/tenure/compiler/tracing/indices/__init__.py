@@ -1,0 +1,1 @@
+"""Indices, slices and masks that differ by system."""
