@@ -20,7 +20,7 @@ EXACT = [
     *("{a}.sum({axis})", "{a}.max({axis})", "{a}.min()", "{a}.mean({axis})", "({a} / 2).prod({axis})"),
     *("{a}.T", "{a}[::-1]", "{a}[1:]", "{a}[..., ::2]", "{a}[-1]", "{a}.ravel()", "np.roll({a}, 1, {axis})"),
     *("np.stack([{a}, {b}], {axis})", "np.concatenate([{a}, {b}], {axis})", "np.diag({a})", "np.pad({a}, 1)"),
-    "np.eye(len({a}))",
+    *("np.eye(len({a}))", "wide({a}) @ wide({b}).T / 16", "wide({a}) @ wide({a} / (2 + {c} * {c})).T / 16"),
 ]
 SCANS = [
     "tn.scan(lambda c, x: (c / 2 + x, c - {c}), {b}, {a})[1]",
@@ -60,6 +60,11 @@ def gram(a):
     return a @ a.T / a.shape[1] + np.eye(len(a))
 
 
+def wide(a):
+    """Its rows are long enough for a product's sums to be scheduled term by term."""
+    return np.tile(a, 17)[..., :17]
+
+
 def root(a):
     w, v = np.linalg.eigh(a)
     return v * np.sqrt(w) @ v.T
@@ -70,7 +75,7 @@ def polar(a):
     return u @ vh
 
 
-_LIBRARY = {"np": np, "scipy": scipy, "tn": tn, "gram": gram, "root": root, "polar": polar}
+_LIBRARY = {"np": np, "scipy": scipy, "tn": tn, "gram": gram, "root": root, "polar": polar, "wide": wide}
 
 
 class Program(NamedTuple):

@@ -29,12 +29,22 @@ class Scalar:
     | `both`, `either`, `invert`, `select`                         | on masks                             |
     """
 
-    __slots__ = ("builder", "detail", "inputs", "is_anchor", "never_minus_zero", "operation", "serial")
+    __slots__ = (
+        "builder",
+        "detail",
+        "inputs",
+        "is_anchor",
+        "never_minus_zero",
+        "operation",
+        "serial",
+        "term",
+    )
 
     def __init__(self, builder: Builder, operation: str, inputs: tuple[Scalar, ...], detail: Any) -> None:
         self.builder, self.operation, self.inputs, self.detail = builder, operation, inputs, detail
         self.serial = 0
         self.is_anchor = False  # It runs where it was written, and not just before its first use.
+        self.term: int | None = None  # The index of the term that it adds to a long sum.
         self.never_minus_zero = False
 
     def equals(self, number: float) -> bool:

@@ -8,6 +8,7 @@ from tenure.compiler.scalar.graph import Matrix, Scalar
 
 # A block of a product whose sums stay in registers, beside the operands that they share.
 _HEIGHT, _WIDTH = 2, 4
+_LONG_SUM = 16
 
 
 def transposed(a: Sequence[Sequence[Scalar]]) -> Matrix:
@@ -48,6 +49,8 @@ def matmul(a: Matrix, b: Matrix, c: Matrix | None = None, sign: int = 1) -> Matr
         for k, row in enumerate(b):
             for i, j in block:
                 out[i][j] = accumulate(out[i][j], a[i][k], row[j])
+                if rows * columns <= _LONG_SUM <= len(b) and out[i][j].is_anchor:
+                    out[i][j].term = k
         for i, j in block if c else ():
             out[i][j] = c[i][j] + out[i][j] if sign > 0 else c[i][j] - out[i][j]  # type: ignore[index]
     return out

@@ -1,10 +1,12 @@
 """Removes what is dead from a scalar graph, and orders the rest so that few values are alive at once.
 
 Products and factorisations are anchors, and keep the order in which they were written. All else runs just
-before its first use. A store or a check runs as soon as its value is there.
+before its first use. A store or a check runs as soon as its value is there. Long sums advance together, term
+by term, so that `J @ J.T` and `J @ r` use each column of J while it is in registers.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from tenure.compiler.scalar.graph import Check, Loop, Part, Scalar, Statement, Store, Stretch, walk
 
@@ -14,6 +16,7 @@ _PROPAGATING |= dict.fromkeys(("negative", "absolute", "sqrt", "divide"), 1)
 # A rough model of a core, in cycles.
 _LATENCIES = {"divide": 12, "sqrt": 16} | dict.fromkeys(("add", "subtract", "multiply", "fma", "fnma"), 4)
 _PER_CYCLE = 3
+_TOGETHER = 4  # How many terms of a long sum are computed side by side, to hide one another's latency.
 
 
 def schedule(parts: list[Part]) -> None:
@@ -78,20 +81,50 @@ def _ordered(statements: list[Statement]) -> list[Statement]:
             if x not in waiting:
                 pending.pop()
                 continue
-            needs = x.inputs if isinstance(x, Scalar) else [x.value, *getattr(x, "after", ())]
-            if missing := [y for y in needs if y in waiting]:
+            if missing := [y for y in _needs(x) if y in waiting]:
                 pending += missing
                 continue
             waiting.remove(x)
             order.append(pending.pop())
             pending += effects.get(x, ())
 
+    terms = _terms(statements)
     for x in statements:
-        if not isinstance(x, Scalar) or x.is_anchor:
+        if not isinstance(x, Scalar):
             run(x)
+        elif x.is_anchor:
+            start, together = len(order), terms.pop(x.term // _TOGETHER, []) if x.term else []
+            for y in (x, *together):
+                run(y)
+            if together and waiting_ratio(Stretch(order[start:])) > 1:
+                order[start:] = _by_depth(order[start:])
     for x in reversed([x for x in statements if x in waiting]):
         run(x)
     return order
+
+
+def _needs(x: Statement) -> Sequence[Scalar]:
+    return x.inputs if isinstance(x, Scalar) else [x.value, *getattr(x, "after", ())]
+
+
+def _by_depth(order: list[Statement]) -> list[Statement]:
+    """Interleaves the chains of statements that do not depend on one another."""
+    depths: dict[Statement, int] = {}
+    for x in order:
+        depths[x] = 1 + max((depths.get(y, 0) for y in _needs(x)), default=0)
+    return sorted(order, key=depths.__getitem__)
+
+
+def _terms(statements: list[Statement]) -> dict[int, list[Scalar]]:
+    """The terms of long sums, in groups of neighbouring indices. One that needs a later term is left out."""
+    latest: dict[Scalar, int] = {}
+    terms: dict[int, list[Scalar]] = {}
+    scalars = [x for x in statements if isinstance(x, Scalar)]
+    for x in scalars if any(x.term for x in scalars) else ():
+        latest[x] = max([x.term or 0, *(latest.get(y, 0) for y in x.inputs)])
+        if latest[x] == x.term:
+            terms.setdefault(latest[x] // _TOGETHER, []).append(x)
+    return terms
 
 
 def waiting_ratio(stretch: Stretch) -> float:
