@@ -48,7 +48,7 @@ def by_cholesky(a, b):
 
 
 def jax_variants():
-    """The stock ways to solve and to multiply, and one with the Cholesky solve unrolled by hand."""
+    """The stock ways to solve and to multiply, and those with the Cholesky solve unrolled by hand."""
     import jax
     import jax.numpy as jnp
     from jax.scipy.linalg import cho_factor, cho_solve
@@ -75,7 +75,8 @@ def jax_variants():
         "inv": lambda a, b: jnp.linalg.inv(a) @ b,
     }
     variants = {name: (solver, jnp.matmul) for name, solver in solvers.items()}
-    return variants | {"cholesky, sums": (solvers["cholesky"], summed), "unrolled": (unrolled, jnp.matmul)}
+    variants["cholesky, sums"] = solvers["cholesky"], summed
+    return variants | {"unrolled": (unrolled, jnp.matmul), "unrolled, sums": (unrolled, summed)}
 
 
 def covariances(rng, systems, n):

@@ -15,6 +15,19 @@ settings.load_profile("repeatable")
 os.environ.setdefault("TENURE_CACHE_DIR", str(Path(__file__).parent.parent / "build" / "cache"))
 
 
+def pytest_sessionstart():
+    """Keeps each GPU's primary context for the whole run, though each test closes its device.
+
+    Making a context takes a good part of a second, and compute-sanitizer gives up on a process that is slow
+    to start the driver.
+    """
+    if "cuda" in os.environ.get("TENURE_TEST_DEVICES", ""):
+        from tenure.cuda import driver
+
+        for gpu in driver.gpus():
+            driver.call("tests", "cuDevicePrimaryCtxRetain", gpu.handle)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("fuzz") and not os.environ.get("TENURE_FUZZ"):
         pytest.skip("TENURE_FUZZ is not set")

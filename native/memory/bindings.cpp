@@ -4,6 +4,7 @@
 #include "memory/dlpack.h"
 #include "memory/error.h"
 #include "memory/objects.h"
+#include "memory/operands.h"
 
 using namespace nanobind::literals;
 
@@ -252,6 +253,12 @@ NB_MODULE(_native, m) {
 
   m.attr("HOST_ALIGNMENT") = kHostAlignment;
   nb::class_<Pin>(m, "Pin").def_ro("address", &Pin::address);
+  nb::class_<Pins>(m, "Pins")
+      .def(nb::init<const nb::tuple&, const char*>())
+      .def_prop_ro("words", &Pins::words)
+      .def_prop_ro("alignments", &Pins::alignments)
+      .def("expose", &Pins::expose);
+  m.def("geometry", geometry);
   bind_device(m);
   bind_tensor(m);
   bind_buffer(m);

@@ -16,8 +16,13 @@ class Block {
 
   virtual bool is_borrowed() const { return false; }
 
+  // From now on, work that the device does not order may use this block: another library's, or a graph's.
+  void expose() { exposed_ = true; }
+
  protected:
   ~Block() = default;
+
+  bool exposed_ = false;  // Set by a holder, and read only once there is none.
 
  private:
   friend class Hold;

@@ -24,6 +24,9 @@ class Handle {
   const Dtype& dtype() const { return *dtype_; }
   std::int64_t offset() const { return offset_; }
   bool is_bound() const { return generation_ == slot_->generation(); }
+  bool is_usable() const { return is_bound() && !device_->inherited(); }
+  // This needs a bound handle, and is valid only until Python code runs.
+  Address address() const { return slot_->block().address() + offset_; }
 
   int traverse(visitproc visit, void* arg) const;
   // For garbage that is about to be taken apart, which may include the deleter and what it needs.
@@ -44,9 +47,7 @@ class Handle {
   ~Handle() = default;
 
   bool is_view() const { return slot_ != &own_slot_; }
-  bool is_usable() const { return is_bound() && !device_->inherited(); }
-  // These need a bound handle.
-  Address address() const { return slot_->block().address() + offset_; }
+  // This needs a bound handle.
   Pin pin() const { return {slot_->block(), address()}; }
 
   DeviceRef device_;

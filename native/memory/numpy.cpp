@@ -62,6 +62,8 @@ const Dtype& parse_dtype(nb::handle dtype, const char* operation) {
   return supported(descr, operation);
 }
 
+bool is_scalar(nb::handle object) { return PyArray_CheckAnyScalarExact(object.ptr()); }
+
 Elements elements_of(nb::handle object, const char* operation) {
   if (!PyArray_Check(object.ptr())) throw Error(Error::kInput, operation, quote(object) + " is not an array");
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());

@@ -32,6 +32,9 @@ const Dtype* find_dtype(char kind, std::int64_t size);
 // Takes whatever np.dtype takes.
 const Dtype& parse_dtype(nb::handle dtype, const char* operation);
 
+// Whether it is of one of NumPy's own scalar types.
+bool is_scalar(nb::handle object);
+
 Elements elements_of(nb::handle array, const char* operation);
 // An array that keeps `base` alive.
 nb::object to_array(const Elements& elements, nb::object base);

@@ -43,6 +43,8 @@ class Pool::Pooled final : public Block, public Link<BySize>, public Link<ByAge>
   Pooled(Pool& pool, SizeClass size_class)
       : size_class(size_class.index), size(size_class.size), pool_(pool) {}
 
+  using Block::exposed_;
+
   const int size_class;
   const std::size_t size;
   std::uint64_t serial = kUnrecorded;  // How many requests were served before this one.
@@ -83,11 +85,12 @@ Hold Pool::allocate(Request request, Source& source) {
     block = host_ ? &by_size_[size_class.index].back() : &by_size_[size_class.index].front();
     uncache(*block);
     hold = lend(*block, request);
-    if (!host_ && block->released_in >= finished_epochs_) {
+    if (!host_ && block->exposed_ && block->released_in >= finished_epochs_) {
       lock.unlock();
       synchronize(source);
       lock.lock();
     }
+    block->exposed_ = false;
   } else {
     if (size_class.size > less_or_zero(limits_.total, stats_.in_use + reserved_)) return hold;
     reserved_ += size_class.size;

@@ -50,7 +50,8 @@ struct Recording {
 // Every method is safe across threads and fork. A source is never called with the pool locked.
 //
 // Letting go of a block calls no source but the host's. On any other device an evicted block waits in a
-// queue until settle(), and no block is reused or freed until its source has synchronised since its release.
+// queue until settle(), and none is freed until its source has synchronised since its release. An exposed
+// block is not reused until then either. Any other is, since the device keeps its own work in order.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::size_t alignment, bool host);

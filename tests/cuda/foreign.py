@@ -1,5 +1,6 @@
 """What another library would do through the driver, without Tenure's help."""
 
+import weakref
 from contextlib import contextmanager
 
 import numpy as np
@@ -42,3 +43,22 @@ def read(tensor, stream):
     call("cuMemcpyDtoHAsync", array.ctypes.data, tensor._pin().address, array.nbytes, stream)
     call("cuStreamSynchronize", stream)
     return array.tolist()
+
+
+@contextmanager
+def capture(stream):
+    """Captures a graph as PyTorch does, in the strictest mode. It yields a function to launch that later."""
+    graphs = []
+
+    def launch():
+        executable = call("cuGraphInstantiate", graphs[0], 0)
+        call("cuGraphLaunch", executable, stream)
+        call("cuStreamSynchronize", stream)
+        call("cuGraphExecDestroy", executable)
+
+    call("cuStreamBeginCapture", stream, driver.bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
+    try:
+        yield launch
+    finally:
+        graphs.append(call("cuStreamEndCapture", stream))
+        weakref.finalize(launch, call, "cuGraphDestroy", graphs[0]).atexit = False

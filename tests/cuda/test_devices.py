@@ -73,7 +73,7 @@ def test_an_export_keeps_the_context_after_close(gpu):
         capsule = tensor.__dlpack__()
     with pytest.raises(tn.FreedError):
         tensor.tolist()
-    assert (fake.ledger(0)["retains"], fake.ledger(0)["allocations"]) == (1, 1)
+    assert (fake.ledger(0)["retains"], fake.ledger(0)["allocations"]) == (2, 1)  # One is the session's.
     assert tn.from_dlpack(capsule).tolist() == [2.0] * 3
 
 
@@ -110,6 +110,7 @@ def job(gpu, second_gpu):
             "cuMemAlloc",
             "cuModuleLoadData",
             "cuModuleGetFunction",
+            "cuFuncGetAttribute",
             "cuLaunchKernel",
         ),
         *(
@@ -155,11 +156,13 @@ def test_the_cache_gives_way_to_a_kernels_code_and_stack(gpu):
 
 @needs_fake
 def test_close_reports_a_failed_kernel_and_still_cleans_up(gpu):
+    before = fake.ledger(0)
     tensor = tn.full(3, 2.0, device=gpu)
+    gpu.synchronize()
     fake.fail("cuCtxSynchronize", status=fake.ILLEGAL_ADDRESS)
     with pytest.raises(tn.DeviceError, match="CUDA_ERROR_ILLEGAL_ADDRESS"):
         gpu.close()
-    assert not any(fake.ledger(0).values()) and tensor._freed
+    assert tensor._freed and fake.ledger(0) == before
 
 
 @needs_fake

@@ -46,6 +46,13 @@ def test_a_product_is_rounded_before_the_next_operation(gpu, dtype):
     check(leg, gpu, a, a, tolerance=0)
 
 
+def test_products_are_fused_within_an_operation(gpu):
+    """A GPU fuses them, so the fake must. Rounded by itself, the second product would cancel the first."""
+    a = 1 + 2.0**-30
+    rows = tn.asarray([[a, a]] * 2, device=gpu)
+    assert np.all(tn.linalg.vecdot(rows, tn.asarray([a, -a], device=gpu)).numpy() != 0)
+
+
 def test_threads_take_turns_in_an_arena_of_bounded_size(gpu, monkeypatch):
     @tn.compile(functions.SIGNATURE)
     def large(a, b):

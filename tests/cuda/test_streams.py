@@ -91,8 +91,10 @@ def test_a_step_is_one_launch_from_its_first_call(gpu, kind):
         for _ in range(5):
             step()
         after = fake.calls(), fake.calls("cuLaunchKernel"), fake.ledger(0)["pending"], gpu.stats().allocations
-        # Each call to the driver pushes and pops the context, and a stream's id takes one more call.
-        assert np.subtract(after, before).tolist() == [(6 if kind == "non-blocking" else 3) * 5, 5, 5, 0]
+        # A step pushes and pops the context. On a user's stream it asks about capture, and on a non-blocking
+        # one it also asks for the id and records an event, which is made once.
+        calls, pending = {"per-thread": (4 * 5, 5), "non-blocking": (6 * 5 + 3, 10)}.get(kind, (3 * 5, 5))
+        assert np.subtract(after, before).tolist() == [calls, 5, pending, 0]
         assert only(x.numpy()) == 32
 
 

@@ -11,12 +11,23 @@ from tenure.memory import registry
 from tests.memory import capsules, deferred
 
 
-def test_a_block_is_reused_only_after_the_work_on_it(model):
+def test_an_exported_block_is_reused_only_after_the_work_on_it(model):
     first, second = tn.full(100, 1, device=model), tn.full(100, 2, device=model)
+    first.__dlpack__(), second[5:].__dlpack__()
     del first, second
     assert (model.waits, len(model.pending)) == (0, 2)
     reused = [tn.empty(100, device=model) for _ in range(2)]
     assert (model.waits, model.pending, model.stats().system_allocations, len(reused)) == (1, [], 2, 2)
+    del reused
+    assert tn.empty(100, device=model).size and model.waits == 1
+
+
+def test_any_other_block_is_reused_at_once_and_its_work_stays_in_order(model):
+    for value in range(5):
+        tensor = None
+        tensor = tn.full(100, value, device=model)
+    assert (model.waits, len(model.pending), model.stats().system_allocations) == (0, 5, 1)
+    assert set(tensor.tolist()) == {4}
 
 
 def test_a_free_without_the_gil_is_queued(model):
@@ -155,6 +166,35 @@ def test_cuda_array_interface(as_cuda):
             tn.asarray(offer(**changes))
     view = None
     assert as_cuda.stats().in_use == 0
+
+
+@pytest.mark.parametrize("protocol", ["__cuda_array_interface__", "__dlpack__"])
+def test_every_export_has_the_same_guards(as_cuda, protocol):
+    base = tn.Buffer(64, device=as_cuda).allocate()
+    for size, dtype, offset in (2, "complex128", 8), (2, "complex64", 4), (2, "float32", 2):
+        tensor = tn.asarray(base.view(size, dtype, offset).allocate())
+        with pytest.raises(BufferError, match=f"{protocol}: the elements are not aligned for {dtype}"):
+            getattr(tensor, protocol)()
+    with pytest.raises(BufferError, match="negative strides"):
+        eval(
+            "getattr(t[::-1], protocol)()", {"__name__": "torch", "t": tn.asarray(base), "protocol": protocol}
+        )
+    base.close()
+    assert as_cuda.stats().in_use == 0
+
+
+def test_the_interface_is_given_only_once_the_work_is_done(as_cuda):
+    """PyTorch ignores its stream."""
+    tensor = tn.full(3, 1.0, device=as_cuda)
+    assert as_cuda.pending and tensor.__cuda_array_interface__ and not as_cuda.pending
+
+
+def test_an_arena_off_the_host_aligns_complex_numbers_whole(model):
+    plan = tn.plan([tn.Block("a", 0, 1, 24), tn.Block("b", 0, 1, 24)], alignment=8)
+    second = max(plan.offsets, key=plan.offsets.get)
+    assert tn.Arena(plan).tensor(second, 1, "complex128").size == 1
+    with tn.Arena(plan, model) as arena, pytest.raises(tn.InputError, match=r"offset 24.*alignment=16"):
+        arena.tensor(second, 1, "complex128")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -60,6 +60,8 @@ def test_pytorch_both_ways(torch, host, dtype):
 def test_what_cannot_cross_to_or_from_pytorch(torch):
     with pytest.raises(BufferError, match="negative strides"):
         torch.from_dlpack(tn.zeros(3)[::-1])
+    with pytest.raises(BufferError, match="multiples of 16 bytes"):
+        torch.from_dlpack(tn.Buffer(40).allocate().view(2, "complex128", offset=8).allocate())
     assert torch.from_dlpack(tn.zeros((1, 3))[::-1]).stride() == (3, 1)
     for theirs, message in [
         (torch.zeros(2, dtype=torch.bfloat16), "bfloat16"),

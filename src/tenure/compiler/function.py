@@ -25,7 +25,7 @@ from tenure.compiler.calling.history import History
 from tenure.compiler.calling.inlining import inline
 from tenure.compiler.calling.operands import Operands, check_dtypes, float_type, gather
 from tenure.compiler.calling.parameters import Parameters
-from tenure.compiler.calling.shortcuts import Shortcut, shortcut_to
+from tenure.compiler.calling.shortcuts import DeviceShortcuts, Shortcut, shortcut_to
 from tenure.compiler.calling.signature import Axes, parse
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.lowering.backend import Engine
@@ -100,6 +100,7 @@ class Compiled(Generic[_P]):
         self._traces: Cache[Hashable, tuple[Traced, ...]] = Cache(64)
         self._calls: Cache[Hashable, tuple[Call, ...]] = Cache(128)
         self._shortcuts: Cache[bytes, tuple[Shortcut, ...]] = Cache(128)
+        self._device_shortcuts = DeviceShortcuts(128)
         self._history = History(self._signature.function, engine)
         self._scratch: Scratch = []
 
@@ -122,6 +123,8 @@ class Compiled(Generic[_P]):
         """
         if not keywords:  # Plain arrays like ones that were seen before need none of the checks.
             result = take_shortcut(self._shortcuts, self._scratch, self._receiver, args, out, info)
+            if result is None and self._device_shortcuts:
+                result = self._device_shortcuts.take(self._scratch, self._receiver, args, out, info)
             if result is not None:
                 return result
         return self._check_and_run(args, out, info, keywords)
@@ -136,6 +139,8 @@ class Compiled(Generic[_P]):
         if call.entangled:
             args = tuple(_copy(operands.arrays[i]) if i in call.entangled else x for i, x in enumerate(args))
             call, operands, _ = self._resolve(args, out, info, static)
+        elif not static and operands.accelerator:
+            self._device_shortcuts.add(call, operands.accelerator, args, out, info, _VARIANTS)
         elif not static and (key := shortcut_key(args, out, info)):
             others = (known for known in self._shortcuts.get(key, ()) if known.launch is not call.launch)
             self._shortcuts.put(key, (shortcut_to(call), *others)[:_VARIANTS])

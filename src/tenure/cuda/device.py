@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.cuda import strided
+from tenure.cuda import strided, ufuncs
 from tenure.cuda.context import Context
 from tenure.cuda.driver import Gpu
 from tenure.cuda.modules import Kernel, Modules
-from tenure.cuda.streams import LEGACY, Streams
+from tenure.cuda.streams import LEGACY, Streams, handle_of
 from tenure.cuda.workspace import Workspace
 from tenure.errors import OutOfMemoryError
-from tenure.memory import Device, Tensor
+from tenure.memory import Device
+from tenure.memory._native import Tensor
 
 # A copy that leaves the GPU goes in pieces, between which Ctrl-C is heard.
 _PIECE = 256 << 20
@@ -35,6 +36,7 @@ class CudaDevice(Device):
         self._modules = Modules(self._context, self._streams)
         self._workspaces: list[Workspace] = []
         """Idle ones, whose last work was on Tenure's own stream."""
+        self._operators = ufuncs.Operators()
 
     def trim(self) -> None:
         """Give all cached memory back to the driver, and with it the arena that programs share."""
@@ -67,6 +69,9 @@ class CudaDevice(Device):
         if self._context.is_used:
             self._streams.synchronize()
 
+    def _finish(self) -> None:
+        self._streams.finish()
+
     def _borrow(
         self, elements: Any, owner: object, deleter: Callable[[int], object] | None, operation: str
     ) -> Tensor:
@@ -88,7 +93,6 @@ class CudaDevice(Device):
         gpus = [device for device in (target.device, source.device) if isinstance(device, CudaDevice)]
         for gpu in gpus:
             gpu._streams.wait()
-            gpu._streams.join()
         for start in range(0, target.nbytes, _PIECE):
             if len(gpus) == 2:
                 ends = to + start, gpus[0]._context.handle, origin + start, gpus[1]._context.handle
@@ -117,7 +121,8 @@ class CudaDevice(Device):
     def _join(self) -> None:
         self._streams.join()
 
-    def _compute(self, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        from tenure.cuda import ufuncs
+    def _refuse_capture(self, stream: object, reason: str) -> None:
+        self._streams.refuse_capture(handle_of(stream), reason)
 
-        return ufuncs.compute(self, ufunc, method, inputs, options)
+    def _compute(self, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        return self._operators.compute(self, ufunc, method, inputs, options)

@@ -3,13 +3,14 @@
 import ctypes
 import weakref
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenure.compiler.caches.memory import Cache
-from tenure.cuda import cubins, nvrtc
+from tenure.cuda import cubins, driver, nvrtc
 from tenure.cuda.context import Context
 from tenure.cuda.streams import Streams
 from tenure.memory import Tensor
@@ -26,18 +27,22 @@ class Module:
 
 
 class Kernel:
-    def __init__(self, module: Module, function: Any, streams: Streams) -> None:
+    def __init__(self, module: Module, function: Any, context: Context, streams: Streams) -> None:
         self._module, self._function, self._streams = module, function, streams
+        self._call = context.call_within
 
     def launch(self, blocks: int, threads: int, *parameters: Parameter, stream: int | None = None) -> None:
         """Submit a grid of `blocks` blocks of `threads` threads each, without waiting for it."""
         self.submit(Grid(blocks, threads, *parameters), stream)
 
     def submit(self, grid: "Grid", stream: int | None) -> None:
-        # Once the work is submitted, the pool waits for it before it reuses a block.
+        # Once the work is submitted, it is ordered before any that reuses a block.
         _pins = [tensor._pin() for tensor in grid.tensors]
-        shape = (grid.blocks, 1, 1, grid.threads, 1, 1, 0)
-        self._streams.submit(stream, "cuLaunchKernel", self._function, *shape, last=(grid.parameters, 0))
+        self._streams.run(stream, partial(self.enqueue, grid.blocks, grid.threads, grid.parameters))
+
+    def enqueue(self, blocks: int, threads: int, parameters: int, stream: int) -> None:
+        """For work that `Streams.run` is running. `parameters` is the address of an array of pointers."""
+        self._call("cuLaunchKernel", self._function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, 0)
 
 
 class Grid:
@@ -69,21 +74,33 @@ class Modules:
         """The `extern "C" __global__` function of that name."""
         module = self._recent.get(source) or self._recent.put(source, self._load(source))
         function = self._context.call("cuModuleGetFunction", module.handle, name.encode())
-        return Kernel(module, function, self._streams)
+        self._reserve_stack(function)
+        return Kernel(module, function, self._context, self._streams)
+
+    def _reserve_stack(self, function: Any) -> None:
+        """Grow the threads' stacks now, if the kernel needs more than they have.
+
+        The driver would do so at the first launch, where it waits for the whole GPU and may run out of
+        memory: it takes a stack for every thread that the GPU can hold.
+        """
+        api, call = driver.bindings(), self._context.call
+        needed = call(
+            "cuFuncGetAttribute", api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function
+        )
+        if needed > call("cuCtxGetLimit", api.CUlimit.CU_LIMIT_STACK_SIZE):
+            call("cuCtxSetLimit", api.CUlimit.CU_LIMIT_STACK_SIZE, needed)
 
     def _load(self, source: str) -> Module:
         image = cubins.cubin(source, nvrtc.architecture(self._context.gpu.capability))
         self._unload_unused()
-        module = Module(int(self._context.call("cuModuleLoadData", image)))
-        self._context.modules.add(module.handle)
+        module = Module(self._context.own(self._context.call("cuModuleLoadData", image), "cuModuleUnload"))
         # The last reference can go on any thread, or at exit, where a call to the driver may crash.
         weakref.finalize(module, self._unused.append, module.handle).atexit = False
         return module
 
     def _unload_unused(self) -> None:
-        with suppress(IndexError, KeyError):  # Another thread has taken it.
+        with suppress(IndexError):  # Another thread has taken it.
             while self._unused:
                 handle = self._unused.pop()
                 self._streams.synchronize()  # Its last launch may be running.
-                self._context.modules.remove(handle)
-                self._context.call("cuModuleUnload", handle)
+                self._context.destroy(handle)

@@ -5,28 +5,29 @@ from __future__ import annotations
 import functools
 import math
 import struct
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from array import array
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.lowering.backend import Batch, Failures, Launch
+from tenure.compiler.lowering.backend import Batch
 from tenure.compiler.lowering.emitter import lower
 from tenure.compiler.lowering.program import Argument, Program, leaves
-from tenure.compiler.lowering.scratch import Scratch
-from tenure.cuda import nvrtc, source, workspace
-from tenure.cuda.modules import Grid, Kernel
+from tenure.cuda import nvrtc, source
+from tenure.cuda.launches import Launcher, Work
+from tenure.cuda.modules import Kernel
 from tenure.cuda.source import BY_VALUE, THREADS, WIDEST, Variant
-from tenure.cuda.streams import handle_of
-from tenure.cuda.workspace import Needs, Workspace
+from tenure.cuda.workspace import Addresses, Workspace
 from tenure.memory import Tensor, asarray
+from tenure.memory._native import Pins
 
 if TYPE_CHECKING:
     from tenure.cuda.device import CudaDevice
 
 _WARP = 32
+_POINTERS = 2  # Words before a packed parameter. The first points to it, and the second keeps it aligned.
 # Threads that share an arena take system after system, so these bound the arena whatever the batch.
 _THREADS_PER_MULTIPROCESSOR = 1024
 _ARENA_BYTES = 256 << 20
@@ -66,63 +67,48 @@ class CudaCode:
         return asarray(constants, device=self.device)
 
 
-class CudaLaunch:
+class CudaLaunch(Launcher):
     def __init__(self, code: CudaCode, batch: Batch) -> None:
-        self._code, self._batch, self._device = code, batch, code.device
-        self._threads = self._systems = math.prod(batch.shape)
+        self._code, self._batch = code, batch
+        self._threads = systems = math.prod(batch.shape)
         self._lanes = cells = 0
         if not code.in_registers:
-            self._threads, self._lanes = _share_out(self._systems, code.program.plan.size, code.device)
+            self._threads, self._lanes = _share_out(systems, code.program.plan.size, code.device)
             cells = self._threads * code.program.plan.size
-        self._collects = code.can_fail and not batch.has_info
-        self._needs = Needs(cells, 4 * self._systems * self._collects)
+        super().__init__(code.device, systems, cells, collects=code.can_fail and not batch.has_info)
         self._alignments = [math.gcd(WIDEST, *strides) for strides in batch.strides]
+        self._forms: Cache[Hashable, tuple[Kernel, array[int]]] = Cache(16)
 
-    def __call__(self, operands: tuple[Any, ...], scratch: Scratch, stream: object, /) -> Failures | None:
-        # `scratch` would hold its memory past the device's close(), so the device keeps the workspaces.
-        if stream is not None or not any(self._needs):
-            return self.bind(operands, stream)(operands, scratch, stream)
-        idle = self._device._workspaces
-        space = workspace.take(idle, self._device, self._needs)
-        try:
-            return self._run(*self._prepare(operands, space), space, None)
-        finally:
-            idle.append(space)
+    def _prepare(self, pins: Pins, space: Workspace | None) -> Work:
+        """Puts the operands' addresses into the rest of the kernel's parameter, which is made once."""
+        batch, key = self._batch, (pins.alignments, space.addresses if space else None)
+        kernel, blank = self._forms.get(key) or self._forms.put(key, self._form(*key))
+        call, words, step = blank[:], array("Q", pins.words), 1 + len(batch.shape)
+        info = _POINTERS + 3 + step
+        if batch.has_info:
+            call[info] = words.pop()
+        call[info + step : info + step * (len(words) + 1) : step] = words
+        start = call.buffer_info()[0]
+        call[0] = start + 8 * _POINTERS
+        return Work(functools.partial(kernel.enqueue, -(-self._threads // THREADS), THREADS, start), call)
 
-    def bind(self, operands: tuple[Any, ...], stream: object) -> Launch:
-        """A launch of just these operands, which has all that it needs. No other stream shares its arena."""
-        if stream is not None:
-            self._device._streams.follow(handle_of(stream))
-        if not self._systems:
-            return lambda operands, scratch, stream: None
-        space = Workspace(self._device, self._needs) if any(self._needs) else None
-        kernel, grid = self._prepare(operands, space)
-        return lambda operands, scratch, stream: self._run(kernel, grid, space, stream)
-
-    def _prepare(self, operands: tuple[Any, ...], space: Workspace | None) -> tuple[Kernel, Grid]:
-        """Fills in the `Call` of native/cuda/kernels/program.h."""
-        batch, constants, tensors = self._batch, self._code.constants, []
-
-        def word(operand: Any) -> int:
-            if isinstance(operand, Tensor):
-                tensors.append(operand)
-                return operand._pin().address
-            return int.from_bytes(operand.tobytes(), "little")
-
-        arguments = [(word(x), *strides) for x, strides in zip(operands, batch.strides, strict=True)]
+    def _form(self, aligned: bytes, space: Addresses | None) -> tuple[Kernel, array[int]]:
+        """The kernel, and the `Call` of native/cuda/kernels/program.h with 0 for each operand's address."""
+        batch, constants = self._batch, self._code.constants
+        arguments = [(0, *strides) for strides in batch.strides]
         absent = (0,) * (1 + len(batch.shape))
         info, cells, failed = arguments.pop() if batch.has_info else absent, 0, 0
         if space:
-            cells = word(space.cells)
+            cells = space.cells
             if self._collects:
-                failed = word(space.failed)
-                info = (word(space.statuses), *(4 * n for n in Layout.row_major(batch.shape).strides))
+                failed = space.failed
+                info = (space.statuses, *(4 * n for n in Layout.row_major(batch.shape).strides))
         alignments = tuple(
-            math.gcd(alignment, address) if isinstance(operand, Tensor) else BY_VALUE
-            for operand, alignment, (address, *_) in zip(operands, self._alignments, arguments, strict=False)
+            math.gcd(strides, address) if address else BY_VALUE
+            for strides, address, _ in zip(self._alignments, aligned, arguments, strict=False)
         )
         if isinstance(constants, Tensor):
-            arguments.append((word(constants), *absent[1:]))
+            arguments.append((constants._pin().address, *absent[1:]))
             constants = b""
         else:
             arguments.append(absent)
@@ -131,26 +117,15 @@ class CudaLaunch:
             f"2q2Q{len(batch.shape)}q", self._systems, self._threads, cells, failed, *batch.shape
         )
         call += b"".join(struct.pack(f"Q{len(batch.shape)}q", *entry) for entry in (info, *arguments))
-        call += constants + bytes(
-            8 - len(constants) % 8
-        )  # The array is never empty, and the struct is padded.
-        grid = Grid(-(-self._threads // THREADS), THREADS, call)
-        grid.tensors += tensors
-        return self._code.kernel(Variant(len(batch.shape), self._lanes, alignments)), grid
+        # The array of constants is never empty, and the struct is padded.
+        call += constants + bytes(8 - len(constants) % 8)
+        kernel = self._code.kernel(Variant(len(batch.shape), self._lanes, alignments))
+        return kernel, array("Q", bytes(8 * _POINTERS) + call)
 
-    def _run(self, kernel: Kernel, grid: Grid, space: Workspace | None, stream: object) -> Failures | None:
-        handle = None if stream is None else handle_of(stream)
-        if not (space and self._collects):
-            kernel.submit(grid, handle)
-            return None
-        flag = space.failed._pin()
-        self._device._streams.submit(handle, "cuMemsetD8Async", flag.address, 0, space.failed.nbytes)
-        kernel.submit(grid, handle)
-        if not space.failed.item():
-            return None
-        statuses = space.statuses[: self._systems].numpy()
-        (positions,) = np.nonzero(statuses)
-        return list(zip(positions.tolist(), statuses[positions].tolist(), strict=True))
+    @functools.cached_property
+    def _held(self) -> tuple[Tensor, ...]:
+        constants = self._code.constants
+        return (constants,) if isinstance(constants, Tensor) else ()
 
 
 def _share_out(systems: int, scratch_bytes: int, device: CudaDevice) -> tuple[int, int]:

@@ -1,7 +1,9 @@
 """Submits work, and keeps a user's streams in order with Tenure's own."""
 
 import reprlib
+import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from tenure.compiler.caches.memory import Cache
@@ -14,6 +16,7 @@ PER_THREAD = 2
 
 _FIRST_PAGE = 4096  # Any other handle is an address, and none lies here.
 _DISABLE_TIMING = 2  # From CUevent_flags.
+_MOST_STREAMS = 64
 _SPIN_SECONDS = 2e-3
 _LONGEST_NAP = 0.01
 
@@ -41,58 +44,107 @@ def handle_of(stream: Any) -> int:
 class Streams:
     """Tenure's own work goes to the legacy stream, which a non-blocking stream ignores in both directions.
 
-    So a user's stream is made to wait for the legacy one whenever that has new work, and Tenure's own work
-    waits for the whole context if a user's stream had some. A loop on one stream pays for neither. No stream
+    So a user's stream is made to wait for the legacy one whenever that has new work, and the legacy stream
+    waits for an event that follows the last work on each user's stream. The host waits for neither. No stream
     is named after the call that passed it, since its owner may have destroyed it.
+
+    A stream that is capturing a graph gets the work and nothing else: it may not wait for an event from
+    outside the capture, nor be asked for its id.
     """
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        # Each token stands for all the work so far, and is replaced when there is more.
-        self._own = object()
-        self._users = self._joined = object()
-        self._followed: Cache[int, object] = Cache(64)  # By the streams' ids.
+        # This token stands for all of Tenure's own work so far, and is replaced when there is more.
+        self._own = self._finished = object()
+        self._followed: Cache[int, object] = Cache(_MOST_STREAMS)  # By the streams' ids, as are the events.
+        self._events: dict[int, int] = {}
+        self._lock = threading.RLock()  # Of the events.
 
     def submit(
         self, stream: int | None, function: str, *arguments: object, last: tuple[int, ...] = ()
     ) -> None:
         """Call a function whose arguments are `arguments`, a stream and `last`. None is Tenure's own."""
-        if stream is None:
-            self.join()
-            stream = LEGACY
-        elif stream > PER_THREAD and self._followed.get(self._id(stream)) is not self._own:
-            self.follow(stream)
-        try:
-            self._context.call(function, *arguments, stream, *last)
-        finally:
-            if stream == LEGACY:
-                self.note_work()
-            else:
-                self._users = object()
+        context = self._context
+        self.run(stream, lambda handle: context.call_within(function, *arguments, handle, *last))
+
+    def run(self, stream: int | None, work: Callable[[int], object], waits: str = "") -> None:
+        """Call `work` with the stream's handle, in the context. `waits` says why no graph can capture it."""
+        if stream is None or stream == LEGACY:
+            if self._events:
+                self.join()
+            try:
+                self._context.run(work, LEGACY)
+            finally:
+                self._own = object()
+        else:
+            self._context.run(self._run_on_users, stream, work, waits)
+
+    def _run_on_users(self, stream: int, work: Callable[[int], object], waits: str) -> None:
+        call = self._context.call_within
+        if call("cuStreamIsCapturing", stream):
+            if waits:
+                raise uncapturable(stream, waits)
+            work(stream)
+        elif stream == PER_THREAD:  # The driver orders it with the legacy stream.
+            work(stream)
+        else:
+            # The driver gives the handle of a destroyed stream to a new one, but never its id.
+            id = int(call("cuStreamGetId", stream))
+            if self._followed.get(id) is not self._own:
+                self._follow(stream, id)
+            try:
+                work(stream)
+            finally:
+                self._record(stream, id)
 
     def note_work(self) -> None:
         """The legacy stream has more for users' streams to wait for."""
         self._own = object()
 
+    def refuse_capture(self, stream: int, reason: str) -> None:
+        if self._is_capturing(stream):
+            raise uncapturable(stream, reason)
+
+    def _is_capturing(self, stream: int) -> bool:
+        return stream != LEGACY and bool(self._context.call("cuStreamIsCapturing", stream))
+
     def follow(self, stream: int) -> None:
         """Check a user's stream, and make it wait for Tenure's own work so far."""
-        if stream in (LEGACY, PER_THREAD):  # The driver orders these two with each other.
-            return
+        if stream > PER_THREAD:
+            self._follow(stream, int(self._context.call("cuStreamGetId", stream)))
+
+    def _follow(self, stream: int, id: int) -> None:
         context, own = self._context, self._own
         if int(context.call("cuStreamGetCtx", stream)) != int(context.handle):
             raise DeviceError(
                 f"stream: {stream:#x} does not belong to {context}, where the operands are; make one there"
             )
-        self.order(LEGACY, stream)
-        self._followed.put(self._id(stream), own)
+        self._link(LEGACY, stream)
+        self._followed.put(id, own)
 
-    def _id(self, stream: int) -> int:
-        """The driver gives the handle of a destroyed stream to a new one, but never its id."""
-        return int(self._context.call("cuStreamGetId", stream))
+    def _record(self, stream: int, id: int) -> None:
+        context = self._context
+        with self._lock:
+            if id not in self._events:
+                if len(self._events) >= _MOST_STREAMS:
+                    self.join()
+                self._events[id] = context.own(
+                    context.call("cuEventCreate", _DISABLE_TIMING), "cuEventDestroy"
+                )
+            context.call_within("cuEventRecord", self._events[id], stream)
 
     def order(self, first: int, then: int) -> None:
-        """Make later work on `then` wait for what is now pending on `first`."""
-        first, then, call = handle_of(first), handle_of(then), self._context.call
+        """Make later work on `then` wait for what is now pending on `first`.
+
+        Whoever launches a graph orders it, so a stream that is capturing one is left as it is.
+        """
+        first, then = handle_of(first), handle_of(then)
+        self.refuse_capture(first, "what it holds has not run, so Tenure cannot wait for it")
+        if not self._is_capturing(then):
+            self._link(first, then)
+
+    def _link(self, first: int, then: int) -> None:
+        call = self._context.call
         event = call("cuEventCreate", _DISABLE_TIMING)
         try:
             call("cuEventRecord", event, first)
@@ -104,18 +156,34 @@ class Streams:
 
     def join(self) -> None:
         """Make Tenure's own work come after all that it put on users' streams."""
-        if self._users is not self._joined:
-            self.synchronize()
+        with self._lock:
+            for id, event in list(self._events.items()):
+                self._context.call("cuStreamWaitEvent", LEGACY, event, 0)
+                self.note_work()
+                del self._events[id]
+                self._context.destroy(event)
 
     def synchronize(self) -> None:
         """Wait for every stream of the context."""
-        users = self._users
+        own = self._own
         self._context.call("cuCtxSynchronize")
-        self._joined = users
+        self._finished = own
+
+    def finish(self) -> None:
+        """Wait for the legacy stream. Unlike `wait`, this is for destructors, which would swallow Ctrl-C."""
+        if (own := self._own) is not self._finished:
+            self._context.call("cuStreamSynchronize", LEGACY)
+            self._finished = own
 
     def wait(self) -> None:
-        """Wait for Tenure's own work. It polls, because Ctrl-C cannot end a wait inside the driver."""
-        start = time.monotonic()
+        """Wait for all of Tenure's work. It polls, because Ctrl-C cannot end a wait inside the driver."""
+        self.join()
+        start, own = time.monotonic(), self._own
         while not self._context.call("cuStreamQuery", LEGACY):
             if (waited := time.monotonic() - start) > _SPIN_SECONDS:
                 time.sleep(min(waited / 32, _LONGEST_NAP))
+        self._finished = own
+
+
+def uncapturable(stream: int, reason: str) -> DeviceError:
+    return DeviceError(f"stream: {stream:#x} is capturing a graph, but {reason}")

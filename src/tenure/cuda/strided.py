@@ -5,7 +5,7 @@ import struct
 
 from tenure.compiler.ir.layout import Layout, coalesce
 from tenure.cuda.modules import Grid
-from tenure.memory import Tensor
+from tenure.memory._native import Tensor
 
 SOURCE = '#include "cuda/kernels/strided.h"\n'
 NAME = "tenure_strided"

@@ -1,27 +1,54 @@
-"""Operators and ufuncs on a GPU's tensors. Each is a compiled program with one element for a system."""
+"""Operators and ufuncs on a GPU's tensors. Each is a compiled program."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tenure import linalg
-from tenure.compiler.function import compile
+from tenure.compiler.caches.memory import Cache
+from tenure.compiler.calling.call import Call
+from tenure.compiler.function import Compiled, compile
 from tenure.errors import DeviceError, TraceError
 from tenure.memory import Device, Tensor
+from tenure.memory._native import empty, geometry
 
 _WEAK = (int, float, complex)  # These adopt the other operand's dtype.
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-_PRODUCTS: dict[np.ufunc, Callable[..., Any]] = {np.matmul: linalg.matmul, np.vecdot: linalg.vecdot}
+_PRODUCTS = (np.matmul, np.vecdot)
 _EXACT_POWERS: dict[float, np.ufunc] = {2: np.square, 1: np.positive, 0.5: np.sqrt, -1: np.reciprocal}
 
 
-def compute(
+class Operators:
+    """Remembers what serves operands of each geometry, so that a repeated operator needs no checks."""
+
+    def __init__(self) -> None:
+        self._known: Cache[Hashable, Callable[..., Any]] = Cache(512)
+
+    def compute(
+        self, device: Device, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        targets = options.get("out", ())
+        layout = geometry(inputs + targets, len(inputs))
+        # Some exponents have kernels of their own, so there the value matters.
+        exact = _exact_power(inputs[1]) if ufunc is np.power and method == "__call__" else None
+        key = (ufunc, method, layout, exact, *options)
+        try:
+            if (operator := self._known.get(key)) is None:
+                operator = _operator(device, ufunc, method, inputs, options)
+                if layout is not None:
+                    self._known.put(key, operator)
+            return operator(inputs, targets)
+        except TraceError:
+            raise _refusal(ufunc.__name__, device, "this") from None
+
+
+def _operator(
     device: Device, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
-) -> Any:
+) -> Callable[..., Any]:
+    """Checks a call, and gives a function of any inputs and `out` that have the same geometry."""
     name, targets = ufunc.__name__, options.get("out", (None,) * ufunc.nout)
     if method != "__call__":
         raise _refusal(f"{name}.{method}", device, "this", "write it in a compiled function, or ")
@@ -42,29 +69,69 @@ def compute(
     for dtype in dtypes:
         if dtype not in _FLOATS and (dtype != np.bool_ or ufunc.signature):
             raise _refusal(name, device, f"in {dtype}", "use float32 or float64, or ")
-    operands = [
-        x if isinstance(x, Tensor) else dtype.type(x) for x, dtype in zip(inputs, dtypes, strict=False)
-    ]
-    if ufunc is np.power and _is_exact_power(*operands):
-        ufunc = _EXACT_POWERS[float(operands.pop())]
+    casts = [None if isinstance(x, Tensor) else dtype.type for x, dtype in zip(inputs, dtypes, strict=False)]
+    if ufunc is np.power and casts[1] and inputs[0].dtype == dtypes[1] and (exact := _exact_power(inputs[1])):
+        ufunc, casts = exact, casts[:1]
+    floats = dtypes[0] if dtypes[0] in _FLOATS else _FLOATS[1]
+    run = _program(ufunc, _signature(ufunc, inputs), floats)
 
-    run = _PRODUCTS.get(ufunc) or _program(ufunc, dtypes[0] if dtypes[0] in _FLOATS else _FLOATS[1])
-    try:
-        if _can_store(ufunc, operands, targets, dtypes[len(inputs) :]):
-            return run(*operands, out=targets if ufunc.nout > 1 else targets[0])
-        results = run(*operands)
-    except TraceError:
-        raise _refusal(name, device, "this") from None
-    return tuple(map(_deliver, results, targets)) if ufunc.nout > 1 else _deliver(results, *targets)
+    operands = _converting(casts)
+    is_stored = _can_store(ufunc, inputs, targets, dtypes[len(inputs) :])
+    if ufunc.nout == 1 and (is_stored or targets[0] is None):
+        call, *_ = run._resolve(operands(*inputs), targets[0], None, {})
+        if not call.entangled:
+            is_plain = len(casts) == len(inputs) and not any(casts)
+            return _launching(call, device, None if is_plain else operands)
+
+    def operator(inputs: tuple[Any, ...], targets: tuple[Any, ...]) -> Any:
+        if is_stored:
+            return run(*operands(*inputs), out=targets if ufunc.nout > 1 else targets[0])
+        results = run(*operands(*inputs))
+        if not targets:
+            return results
+        return tuple(map(_deliver, results, targets)) if ufunc.nout > 1 else _deliver(results, *targets)
+
+    return operator
+
+
+def _converting(casts: Sequence[Any]) -> Callable[..., tuple[Any, ...]]:
+    """A function that casts each number, and drops any operand past the casts."""
+    match casts:
+        case [None]:
+            return lambda a, *_: (a,)
+        case [None, cast] if cast:
+            return lambda a, b: (a, cast(b))
+        case [cast, None] if cast:
+            return lambda a, b: (cast(a), b)
+    return lambda *inputs: tuple(cast(x) if cast else x for x, cast in zip(inputs, casts, strict=True))
+
+
+def _launching(call: Call, device: Device, convert: Callable[..., Any] | None) -> Callable[..., Any]:
+    """An operator that goes straight to the launch. It has one result, and cannot fail."""
+    ((shape, dtype),), launch, name = call.results, call.launch, call.function
+
+    def operator(inputs: tuple[Any, ...], targets: tuple[Any, ...]) -> Any:
+        result = targets[0] if targets else empty(shape, dtype, device, name)
+        launch((*(convert(*inputs) if convert else inputs), result), [], None)
+        return result
+
+    return operator
+
+
+def _signature(ufunc: np.ufunc, inputs: Sequence[Any]) -> str:
+    if ufunc is np.matmul:
+        left, right = (getattr(x, "ndim", 0) == 1 for x in inputs)
+        return f"({'k' if left else 'm,k'}),({'k' if right else 'k,n'})"
+    return "(n),(n)" if ufunc is np.vecdot else ",".join(["()"] * ufunc.nin)
 
 
 @functools.lru_cache(maxsize=256)
-def _program(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Callable[..., Any]:
+def _program(ufunc: np.ufunc, signature: str, dtype: np.dtype[Any]) -> Compiled[...]:
     def apply(*operands: Any) -> Any:
         return ufunc(*operands)
 
     apply.__name__ = apply.__qualname__ = ufunc.__name__
-    return compile(",".join(["()"] * ufunc.nin), dtype=dtype)(apply)
+    return compile(signature, dtype=dtype)(apply)
 
 
 def _type_of(operand: Any) -> Any:
@@ -73,10 +140,10 @@ def _type_of(operand: Any) -> Any:
     return (operand if isinstance(operand, Tensor) else np.asarray(operand)).dtype
 
 
-def _is_exact_power(base: Any, exponent: Any) -> bool:
-    return (
-        not isinstance(exponent, Tensor) and base.dtype == exponent.dtype and float(exponent) in _EXACT_POWERS
-    )
+def _exact_power(exponent: Any) -> np.ufunc | None:
+    if isinstance(exponent, np.ndarray) and not exponent.ndim:
+        exponent = exponent[()]
+    return _EXACT_POWERS.get(exponent) if isinstance(exponent, int | float | np.number) else None  # type: ignore[arg-type]
 
 
 def _can_store(
@@ -86,7 +153,7 @@ def _can_store(
     if any(target is None or target.dtype != dtype for target, dtype in zip(targets, dtypes, strict=True)):
         return False
     try:
-        shape = None if ufunc.signature else np.broadcast_shapes(*(x.shape for x in operands))
+        shape = None if ufunc.signature else np.broadcast_shapes(*(getattr(x, "shape", ()) for x in operands))
     except ValueError:  # The call will say which axes differ.
         return True
     return all(shape in (None, target.shape) for target in targets)

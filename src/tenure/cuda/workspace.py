@@ -17,6 +17,12 @@ class Needs(NamedTuple):
     statuses: int  # What stands in for `info`.
 
 
+class Addresses(NamedTuple):
+    cells: int
+    statuses: int
+    failed: int
+
+
 class Workspace:
     def __init__(self, device: Device, needs: Needs) -> None:
         self.needs = needs
@@ -26,6 +32,8 @@ class Workspace:
         self.statuses = self._arena.tensor("statuses", needs.statuses // 4, np.int32)
         self.failed: Tensor = self._arena.tensor("failed", (), np.int32)
         """Set if any status is, so that a call in which all goes well reads back only this."""
+        self.tensors = (self.cells, self.statuses, self.failed)
+        self.addresses = Addresses(*(tensor._pin().address for tensor in self.tensors))
 
 
 def take(idle: list[Workspace], device: Device, needs: Needs) -> Workspace:

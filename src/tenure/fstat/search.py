@@ -170,7 +170,7 @@ def _target(out: Any, keep_map: bool, windows: Windows, device: Device, operatio
     if tensor._readonly or not tensor._contiguous or tensor._pin().address % 4:
         raise InputError(f"{operation}: out must be writable, aligned and contiguous in row-major order")
     if tensor.device._host:
-        return out if isinstance(out, np.ndarray) else tensor.numpy()
+        return out if isinstance(out, np.ndarray) else tensor._array(operation)
     if tensor.device != str(device):
         raise DeviceError(
             f"{operation}: out lies on {tensor.device}, but the map is computed on {device}; "

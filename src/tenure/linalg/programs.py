@@ -12,6 +12,7 @@ from tenure.compiler.calling.operands import gather
 from tenure.compiler.function import Compiled, compile
 from tenure.compiler.tracing import is_traced
 from tenure.errors import InputError
+from tenure.memory import Tensor
 
 
 @functools.lru_cache(maxsize=256)
@@ -26,13 +27,13 @@ def program(
 
 def described(function: str, name: str, obj: Any) -> Any:
     """An argument as something with a NumPy shape and dtype."""
-    if type(obj) is np.ndarray or is_traced(obj):
+    if type(obj) in (np.ndarray, Tensor) or is_traced(obj):
         return obj
     return gather(function, (f"argument '{name}'",), (obj,), 1).arrays[0]
 
 
 def is_vector(function: str, name: str, obj: Any) -> bool:
-    return bool((obj if type(obj) is np.ndarray else described(function, name, obj)).ndim == 1)
+    return bool((obj if type(obj) in (np.ndarray, Tensor) else described(function, name, obj)).ndim == 1)
 
 
 def matrix(hermitian: bool) -> str:

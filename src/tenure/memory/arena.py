@@ -62,10 +62,12 @@ class Arena:
             )
         offset, size = self._windows[id]
         dtype = _native.parse_dtype(dtype, operation)
-        if offset % dtype.alignment:
+        # A GPU loads a complex number whole, where NumPy aligns it only to its parts.
+        alignment = dtype.alignment if self.device._host else dtype.itemsize
+        if offset % alignment:
             raise InputError(
                 f"{operation}: the block {id!r} lies at offset {offset}, which is misaligned for {dtype}; "
-                f"plan with alignment={dtype.alignment} or a multiple of it"
+                f"plan with alignment={alignment} or a multiple of it"
             )
         return self._bytes[offset : offset + size]._window(0, shape, dtype, f"{operation}({id!r})")
 

@@ -8,17 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenure.errors import DeviceError
 from tenure.memory import _native
+from tenure.memory._native import Tensor
 from tenure.memory.trace import Trace
-
-if TYPE_CHECKING:
-    from tenure.memory.tensor import Tensor
 
 open_devices: dict[str, Device] = {}
 """By name. The registry adds to this, and the native code looks here first."""
@@ -69,6 +67,7 @@ class Device(_native.Device):
         super().__init__(label, self._alignment, self._host)
         self.index = index
         self.name = name
+        self._exposures = object()  # A token that is replaced whenever memory is exposed.
 
     def stats(self) -> Stats:
         """The pool's figures. After `close()`, they count what exports still hold."""
@@ -124,11 +123,6 @@ class Device(_native.Device):
     def __repr__(self) -> str:
         return f"<closed device {self}>" if self._closed else f"device('{self}')"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from tenure.memory.registry import device
-
-        return device, (str(self),)
-
     def _tidy(self) -> None:
         """Free what is queued, here and on this device's closed predecessors."""
         for old in [old for old in list(_lingering) if str(old) == str(self) and not old._inherited]:
@@ -149,14 +143,19 @@ class Device(_native.Device):
         operation: str,
     ) -> Tensor:
         if not self._host:
-            deleter = partial(self._give_back, deleter)
+            deleter = partial(self._give_back, deleter, self._exposures)
         return _native.borrow(elements, self, owner, deleter, operation)
 
-    def _give_back(self, deleter: Callable[[int], object] | None, address: int) -> None:
+    def _expose(self, pins: _native.Pins) -> None:
+        """Work that is not on `_stream` may now use this memory, so its reuse waits for the whole device."""
+        pins.expose()
+        self._exposures = object()
+
+    def _give_back(self, deleter: Callable[[int], object] | None, exposures: object, address: int) -> None:
         # The owner may reuse its memory at once. Closing has waited already, and drivers crash at exit.
         try:
             if not (self._closed or self._inherited or sys.is_finalizing()):
-                self._synchronize()
+                (self._finish if exposures is self._exposures else self._synchronize)()
         finally:
             if deleter is not None:
                 deleter(address)
@@ -176,6 +175,10 @@ class Device(_native.Device):
     def _synchronize(self) -> None:
         """Wait for all the work on this device, on every stream, whoever submitted it."""
         raise NotImplementedError
+
+    def _finish(self) -> None:
+        """Wait at least for the work on `_stream`."""
+        self._synchronize()
 
     def _release(self) -> None:
         """Let go of the driver. Called once, when the device is closed and its last block has been freed."""
@@ -202,6 +205,9 @@ class Device(_native.Device):
 
     def _join(self) -> None:
         """Make later work on `_stream` wait for any that the back end has put on other streams."""
+
+    def _refuse_capture(self, stream: object, reason: str) -> None:
+        """Raise `DeviceError` with the reason if a user's stream is recording work instead of running it."""
 
     def _compute(self, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """`Tensor.__array_ufunc__`, and so the operators. All the tensors among the arguments lie here."""

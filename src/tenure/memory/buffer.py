@@ -86,7 +86,7 @@ class Buffer(_native.Buffer):
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.place(self.device)
 
-    def _laid_out_as(self, other: Tensor, operation: str) -> Tensor:
+    def _laid_out_as(self, other: _native.Tensor, operation: str) -> Tensor:
         if other.nbytes != self.nbytes:
             raise InputError(
                 f"{operation}: this buffer has {self.nbytes} bytes, but the other side has {other.nbytes}; "

@@ -1,23 +1,19 @@
 """Copies with any strides, dtypes and devices, reduced to the two that a back end provides."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenure.errors import InputError
 from tenure.memory import _native
+from tenure.memory._native import Tensor
+from tenure.memory.backend import Device
 from tenure.memory.dtypes import check_cast
 from tenure.memory.host import copy_array
 
-if TYPE_CHECKING:
-    from tenure.memory.backend import Device
-    from tenure.memory.tensor import Tensor
 
-
-def check_writable(target: _native.Tensor, operation: str) -> None:
+def check_writable(target: Tensor, operation: str) -> None:
     target._check(operation)
     if target._readonly:
         raise InputError(f"{operation}: the target is read-only; write to a copy of it")

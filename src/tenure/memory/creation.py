@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -49,7 +49,7 @@ def asarray(
     Args:
         copy: True always copies. False never does, and raises `InputError` if it would have to.
     """
-    shared = share(obj, "asarray")
+    shared = cast("Tensor | None", share(obj, "asarray"))
     if shared is not None and dtype is None and device is None and not copy:
         return shared
 
@@ -64,7 +64,7 @@ def asarray(
             f"asarray: this {type(obj).__name__} cannot be shared as {wanted} on {target}; "
             "leave out copy=False"
         )
-    return duplicate(source, target, "asarray", wanted)
+    return cast(Tensor, duplicate(source, target, "asarray", wanted))
 
 
 def from_dlpack(obj: Any) -> Tensor:
@@ -77,8 +77,8 @@ def from_dlpack(obj: Any) -> Tensor:
         elements = _native.Elements(
             pin.address, obj.shape, obj.dtype, obj.strides, obj._readonly, "from_dlpack"
         )
-        return obj.device._borrow(elements, pin, None, "from_dlpack")
-    return dlpack.borrow(obj, "from_dlpack")
+        return cast(Tensor, obj.device._borrow(elements, pin, None, "from_dlpack"))
+    return cast(Tensor, dlpack.borrow(obj, "from_dlpack"))
 
 
 def from_address(
@@ -102,4 +102,4 @@ def from_address(
         raise InputError(
             f"from_address: deleter must be a function of the address, not {reprlib.repr(deleter)}"
         )
-    return registry.resolve(device)._borrow(elements, owner, deleter, "from_address")
+    return cast(Tensor, registry.resolve(device)._borrow(elements, owner, deleter, "from_address"))

@@ -1,25 +1,29 @@
 """`__cuda_array_interface__`, version 3, in and out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenure.errors import InputError
 from tenure.memory import _native, registry
+from tenure.memory._native import Tensor
+from tenure.memory.exports import check_exportable
 
-if TYPE_CHECKING:
-    from tenure.memory.tensor import Tensor
+_EXPORT = "Tensor.__cuda_array_interface__"
 
 
-def describe(tensor: Tensor, pin: _native.Pin) -> dict[str, Any]:
-    tensor.device._join()
+def describe(tensor: Tensor) -> dict[str, Any]:
+    # PyTorch reads this attribute from C++, so nothing tells it from another consumer.
+    check_exportable(tensor, _EXPORT, marks_readonly=True, may_be_pytorch=True)
+    device = tensor.device
+    device._expose(_native.Pins((tensor,), _EXPORT))
+    device._join()
+    device._finish()  # PyTorch ignores the stream below.
     return {
         "version": 3,
         "shape": tensor.shape,
         "typestr": tensor.dtype.str,
-        "data": (pin.address if tensor.size else 0, tensor._readonly),
+        "data": (tensor._pin().address if tensor.size else 0, tensor._readonly),
         "strides": None if tensor._contiguous else tensor.strides,
-        "stream": tensor.device._stream,
+        "stream": device._stream,
     }
 
 

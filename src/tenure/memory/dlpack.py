@@ -1,19 +1,16 @@
 """The DLPack protocol, in and out. The capsules themselves are read and written by the native code."""
 
-from __future__ import annotations
-
 import reprlib
 import sys
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenure.errors import DeviceError, ExportError, InputError, TenureError
 from tenure.memory import _native, registry
+from tenure.memory._native import Tensor
+from tenure.memory.backend import Device
 from tenure.memory.copying import duplicate
-
-if TYPE_CHECKING:
-    from tenure.memory.backend import Device
-    from tenure.memory.tensor import Tensor
+from tenure.memory.exports import check_exportable
 
 _VERSION = (1, 0)
 _HOST = (1, 0)
@@ -46,11 +43,14 @@ def export(tensor: Tensor, stream: Any, max_version: Any, dl_device: Any, copy: 
     if moved or copy:
         tensor = duplicate(tensor, device, _EXPORT)
     else:
-        _check_shareable(tensor, versioned)
+        check_exportable(
+            tensor, _EXPORT, marks_readonly=versioned, may_be_pytorch=_calling_package() == "torch"
+        )
     if stream != _NO_STREAM:
         device._join()
     if device._stream is not None and stream not in (_NO_STREAM, device._stream):
         device._order(device._stream, stream)
+    device._expose(_native.Pins((tensor,), _EXPORT))
     return tensor._capsule(*wanted, versioned, moved or bool(copy))
 
 
@@ -105,29 +105,6 @@ def _consumer_stream(device: Device, stream: Any) -> int:
         return stream
     allowed = "None" if device._host else "None, -1, 1, 2 or a stream's handle"
     raise InputError(f"{_EXPORT}: on {device}, stream must be {allowed}, not {reprlib.repr(stream)}")
-
-
-def _check_shareable(tensor: Tensor, versioned: bool) -> None:
-    if tensor._readonly and not versioned:
-        raise ExportError(
-            f"{_EXPORT}: the tensor is read-only, which the consumer's legacy DLPack cannot express; "
-            "clone() it"
-        )
-    dtype = tensor.dtype
-    axes = [] if tensor._contiguous else zip(tensor.shape, tensor.strides, strict=True)
-    strides = [stride for extent, stride in axes if extent > 1]
-    # Consumers load elements with instructions that fault on a misaligned address.
-    if any(stride % dtype.itemsize for stride in strides) or (
-        tensor.size and tensor._pin().address % dtype.alignment
-    ):
-        raise ExportError(
-            f"{_EXPORT}: the elements are not aligned for {dtype}, as DLPack needs; clone() them"
-        )
-    # DLPack allows a negative stride, and NumPy shares it. PyTorch aborts the process.
-    if any(stride < 0 for stride in strides) and _calling_package() == "torch":
-        raise ExportError(
-            f"{_EXPORT}: PyTorch cannot take the negative strides {tensor.strides}; clone() first"
-        )
 
 
 def _calling_package() -> str:

@@ -1,20 +1,16 @@
 """The host's back end. Its memory comes from the native code, and NumPy does its work."""
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenure.errors import DeviceError
 from tenure.memory import _native, ufuncs
+from tenure.memory._native import Tensor
 from tenure.memory.backend import Device
-
-if TYPE_CHECKING:
-    from tenure.memory.tensor import Tensor
 
 # NumPy does not look for Ctrl-C while it copies, so it gets this many elements at a time.
 _PIECE = 1 << 22

@@ -1,6 +1,8 @@
 """Finds a device by its name. A back end is imported only when one of its devices is asked for."""
 
+import copyreg
 import re
+from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple, Protocol, cast
 
@@ -115,8 +117,14 @@ def _open(kind: str, index: int | None, name: str | None) -> Device:
             return candidate
     # No lock, which a fork could leave held: of two threads that open a device, both keep the first.
     opened = module.open_device(index)
+    copyreg.pickle(type(opened), _by_name)
     kept = open_devices.setdefault(str(opened), opened)
     if kept is not opened:
         opened.close()
     kept._tidy()
     return kept
+
+
+def _by_name(opened: Device) -> tuple[Callable[..., Device], tuple[str]]:
+    """How a device is pickled."""
+    return device, (str(opened),)

@@ -1,25 +1,21 @@
 """Finds the memory behind another library's object."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenure.errors import InputError
 from tenure.memory import _native, cuda_array, dlpack
+from tenure.memory._native import Tensor
 from tenure.memory.dtypes import is_supported, to_array
-
-if TYPE_CHECKING:
-    from tenure.memory.tensor import Tensor
 
 
 def share(obj: object, operation: str) -> Tensor | None:
     """A tensor over the object's own memory, on the device where it lies. None if only a copy will do."""
-    if isinstance(obj, _native.Tensor):
+    if isinstance(obj, Tensor):
         obj._check(operation)
-        return cast("Tensor", obj)
+        return obj
     if not isinstance(obj, np.ndarray):
         if isinstance(obj, list | tuple | int | float | np.generic):
             return None

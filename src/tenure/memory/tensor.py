@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import pickle
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -27,6 +27,7 @@ class Tensor(_native.Tensor):
     After that they raise `FreedError`, while arrays that were exported stay valid.
     """
 
+    # Native code makes every tensor with this class. The modules below this one know only its native half.
     # There is no buffer protocol here: some of its consumers release the export at once, and keep only a
     # reference to the object, which close() would then free under them. Use `numpy().data`.
     __slots__ = ("__weakref__", "_exported")
@@ -63,11 +64,11 @@ class Tensor(_native.Tensor):
         """This tensor if it lies on the device already, and otherwise a contiguous copy there."""
         self._check("Tensor.to")
         target = registry.resolve(device)
-        return self if target is self.device else duplicate(self, target, "Tensor.to")
+        return self if target is self.device else cast(Tensor, duplicate(self, target, "Tensor.to"))
 
     def clone(self) -> Tensor:
         """A contiguous, writable copy on the same device."""
-        return duplicate(self, self.device, "Tensor.clone")
+        return cast(Tensor, duplicate(self, self.device, "Tensor.clone"))
 
     def copy_from(self, source: object) -> None:
         """Overwrite the elements with those of an array of the same shape, from any device.
@@ -177,8 +178,9 @@ class Tensor(_native.Tensor):
         if self.device.kind != "cuda":
             raise AttributeError(f"a tensor on {self.device} has no __cuda_array_interface__")
         # A consumer never says when it is done, and keeps only this object: so this object keeps the block.
-        self._exported = self._pin()
-        return cuda_array.describe(self, self._exported)
+        pin, interface = self._pin(), cuda_array.describe(self)
+        self._exported = pin
+        return interface
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return operators.dispatch(ufunc, method, inputs, options)
@@ -228,7 +230,7 @@ def _unpickle(payload: Any, shape: tuple[int, ...], dtype: str, device: str) -> 
     # A buffer that came out of band is shared. One that came in band is a bytearray, and may be misaligned.
     if target._host and array.flags.writeable and array.dtype.isnative and type(payload) is not bytearray:
         return _native.borrow_array(array, target, "pickle")
-    return duplicate(convert(array, None, "pickle"), target, "pickle")
+    return cast(Tensor, duplicate(convert(array, None, "pickle"), target, "pickle"))
 
 
 _native.connect(Tensor, open_devices, registry.resolve)

@@ -1,18 +1,14 @@
 """NumPy's ufuncs on the host's tensors, with results from the device's pool."""
 
-from __future__ import annotations
-
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tenure.errors import InputError, TenureError
 from tenure.memory import _native
+from tenure.memory.backend import Device
 from tenure.memory.dtypes import is_supported
-
-if TYPE_CHECKING:
-    from tenure.memory.backend import Device
 
 # These adopt the other operand's dtype.
 _WEAK = (int, float, complex)

@@ -11,6 +11,7 @@ import hashlib
 import os
 import shlex
 import subprocess
+from contextlib import contextmanager
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -49,7 +50,19 @@ def environment():
 
     # A GPU faults on a misaligned access, and so must this.
     checks = ["-fsanitize=alignment,bounds,shift", "-fno-sanitize-recover=all", "-fno-strict-aliasing", "-w"]
-    build = [*compiler, *checks, f"-I{nvrtc.INCLUDE}", "-include", HERE / "language.h", library, "-x", "c++"]
+    # NVRTC fuses a product with a sum, but not `__fmul_rn` or `__fadd_rn`, which here stay calls.
+    fusing = ["-O1", "-fexpensive-optimizations", "-fno-inline", "-ffp-contract=fast", "-march=native"]
+    build = [
+        *compiler,
+        *checks,
+        *fusing,
+        f"-I{nvrtc.INCLUDE}",
+        "-include",
+        HERE / "language.h",
+        library,
+        "-x",
+        "c++",
+    ]
     # Under AddressSanitizer, NVRTC no longer finds the library that lies beside it.
     folders = [library.parent, distribution("nvidia-cuda-nvrtc").locate_file("nvidia/cu13/lib")]
     return {
@@ -98,6 +111,16 @@ def ledger(index):
 def stall(is_stalled):
     """While this is set, no query finds that pending work is done."""
     _library().fake_stall(is_stalled)
+
+
+@contextmanager
+def idle():
+    """Every call succeeds at once and does nothing, so that a timing is of the caller alone."""
+    _library().fake_idle(True)
+    try:
+        yield
+    finally:
+        _library().fake_idle(False)
 
 
 def violations():

@@ -81,7 +81,9 @@ void DevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 void DevicePrimaryCtxRelease(CUdevice device) {
   Gpu& gpu = machine.gpu(device);
   require(gpu.retains > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (--gpu.retains == 0) gpu.synchronize();
+  if (--gpu.retains > 0) return;
+  gpu.synchronize();
+  gpu.stack_limit = 1024;
 }
 
 void CtxPushCurrent(CUcontext context) { machine.contexts.push_back(&machine.gpu(context)); }
@@ -98,7 +100,18 @@ void CtxPopCurrent(CUcontext* context) {
 
 void CtxSynchronize() { machine.current().synchronize(); }
 
+void CtxGetLimit(std::size_t* value, CUlimit limit) {
+  require(limit == CU_LIMIT_STACK_SIZE, CUDA_ERROR_UNSUPPORTED_LIMIT);
+  *value = machine.current().stack_limit;
+}
+
+void CtxSetLimit(CUlimit limit, std::size_t value) {
+  require(limit == CU_LIMIT_STACK_SIZE, CUDA_ERROR_UNSUPPORTED_LIMIT);
+  machine.current().grow_stacks(value);
+}
+
 void MemAlloc(CUdeviceptr* address, std::size_t size) {
+  machine.current().forbid_in_global_capture();
   require(size > 0, CUDA_ERROR_INVALID_VALUE);
   *address = machine.current().memory.allocate(size);
   require(*address, CUDA_ERROR_OUT_OF_MEMORY);
@@ -106,6 +119,7 @@ void MemAlloc(CUdeviceptr* address, std::size_t size) {
 
 // A real one may wait for pending work, but does not promise to.
 void MemFree(CUdeviceptr address) {
+  machine.current().forbid_in_global_capture();
   require(machine.current().memory.free(address), CUDA_ERROR_INVALID_VALUE);
 }
 
@@ -154,6 +168,7 @@ void StreamDestroy(CUstream handle) {
 
 // A `Stream` is never destroyed, so its address is unique.
 void StreamGetId(CUstream handle, unsigned long long* id) {
+  forbid_in_capture(machine.stream(handle));
   *id = reinterpret_cast<std::uintptr_t>(&machine.stream(handle));
 }
 
@@ -161,17 +176,62 @@ void StreamGetCtx(CUstream stream, CUcontext* context) {
   *context = reinterpret_cast<CUcontext>(&machine.gpus[machine.stream(stream).gpu]);
 }
 
-void StreamSynchronize(CUstream handle) {
+Stream& observable(CUstream handle) {
   Stream& stream = machine.stream(handle);
+  forbid_in_capture(stream);
+  machine.gpus[stream.gpu].forbid_in_global_capture();
+  return stream;
+}
+
+void StreamSynchronize(CUstream handle) {
+  Stream& stream = observable(handle);
   stream.run_until(stream.submitted);
 }
 
 // Pending work is done at the second time of asking.
 void StreamQuery(CUstream handle) {
-  Stream& stream = machine.stream(handle);
+  Stream& stream = observable(handle);
   require(stream.pending.empty() || (std::exchange(stream.queried, true) && !machine.stalled),
           CUDA_ERROR_NOT_READY);
   stream.run_until(stream.submitted);
+}
+
+void StreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+  Stream& stream = machine.stream(handle);
+  require(&stream != &machine.gpus[stream.gpu].legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  require(!stream.capture, CUDA_ERROR_ILLEGAL_STATE);
+  stream.capture = Capture{mode != CU_STREAM_CAPTURE_MODE_RELAXED};
+}
+
+void StreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  const std::optional<Capture>& capture = machine.stream(handle).capture;
+  *status = !capture               ? CU_STREAM_CAPTURE_STATUS_NONE
+            : capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                   : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
+void StreamEndCapture(CUstream handle, CUgraph* graph) {
+  const std::optional<Capture> capture = std::exchange(machine.stream(handle).capture, std::nullopt);
+  require(capture.has_value(), CUDA_ERROR_ILLEGAL_STATE);
+  require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  machine.graphs[*graph = machine.new_handle<CUgraph>()] = capture->graph;
+}
+
+void GraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long flags) {
+  require(flags == 0, CUDA_ERROR_INVALID_VALUE);
+  const Graph& nodes = machine.find(machine.graphs, graph);
+  machine.executables[*executable = machine.new_handle<CUgraphExec>()] = nodes;
+}
+
+void GraphLaunch(CUgraphExec executable, CUstream stream) {
+  for (const auto& node : machine.find(machine.executables, executable))
+    machine.current().submit(machine.stream_here(stream), node);
+}
+
+void GraphDestroy(CUgraph graph) { require(machine.graphs.erase(graph), CUDA_ERROR_INVALID_VALUE); }
+
+void GraphExecDestroy(CUgraphExec executable) {
+  require(machine.executables.erase(executable), CUDA_ERROR_INVALID_VALUE);
 }
 
 void EventCreate(CUevent* event, unsigned flags) {
@@ -189,6 +249,7 @@ void EventRecord(CUevent handle, CUstream stream_handle) {
   Event& event = machine.find(machine.events, handle);
   Stream& stream = machine.stream(stream_handle);
   require(event.gpu == stream.gpu, CUDA_ERROR_INVALID_HANDLE);
+  forbid_in_capture(stream);  // CUDA allows it, but only the capture itself may then wait for the event.
   machine.gpus[stream.gpu].submit(stream, nullptr);
   event.mark = stream.mark();
 }
@@ -197,6 +258,7 @@ void StreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
   require(flags == CU_EVENT_WAIT_DEFAULT, CUDA_ERROR_INVALID_VALUE);
   const Event& event = machine.find(machine.events, handle);
   Stream& stream = machine.stream(stream_handle);
+  forbid_in_capture(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
   if (event.mark.stream) machine.gpus[stream.gpu].submit(stream, nullptr, {event.mark});
 }
 
@@ -208,7 +270,7 @@ void ModuleLoadData(CUmodule* module, const void* image) {
   require(gpu.memory.has_room_for_driver(), CUDA_ERROR_OUT_OF_MEMORY);
   void* library = build_for_host(cubin);
   require(library, CUDA_ERROR_INVALID_SOURCE);
-  machine.modules[*module = machine.new_handle<CUmodule>()] = {gpu.index, library};
+  machine.modules[*module = machine.new_handle<CUmodule>()] = {gpu.index, library, cubin.stack_size};
 }
 
 void ModuleUnload(CUmodule handle) {
@@ -226,6 +288,11 @@ void ModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) 
                                                                      static_cast<const HostKernel*>(kernel)};
 }
 
+void FuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
+  require(attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CUDA_ERROR_INVALID_VALUE);
+  *value = machine.find(machine.modules, machine.find(machine.functions, handle).module).stack_size;
+}
+
 void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                   unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream_handle,
                   void** parameters, void** extra) {
@@ -237,6 +304,10 @@ void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned 
   require(blocks >= 1 && blocks < 1u << 31 && threads >= 1 && threads <= 1024, CUDA_ERROR_INVALID_VALUE);
   require(grid_y * grid_z * block_y * block_z == 1 && !shared_bytes && !extra, CUDA_ERROR_NOT_SUPPORTED);
   require(gpu.memory.has_room_for_driver(), CUDA_ERROR_OUT_OF_MEMORY);
+  if (module.stack_size > gpu.stack_limit) {
+    machine.violation("a launch had to wait while the driver grew the threads' stacks");
+    gpu.grow_stacks(module.stack_size);
+  }
 
   // The parameters are copied now, and the memory that they point to is read when the kernel runs.
   std::vector<std::vector<char>> values;
@@ -244,14 +315,16 @@ void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned 
     const char* value = static_cast<const char*>(parameters[i]);
     values.emplace_back(value, value + function.kernel->parameter_sizes[i]);
   }
-  ++module.launches;
+  const bool is_pending = !stream.capture;
+  module.launches += is_pending;
   gpu.submit(stream, [=, &gpu]() mutable {
+    if (!machine.modules.contains(function.module)) return machine.violation("a launch outlived its module");
     std::vector<void*> pointers;
     for (std::vector<char>& value : values) pointers.push_back(value.data());
     gpu.memory.protect_all(true);
     run_grid(*function.kernel, blocks, threads, pointers.data());
     gpu.memory.protect_all(false);
-    if (machine.modules.contains(function.module)) --machine.modules.at(function.module).launches;
+    machine.modules.at(function.module).launches -= is_pending;
   });
 }
 
@@ -278,6 +351,7 @@ struct Entry<function> {
   static inline const char* name;
 
   static CUresult call(Parameters... arguments) {
+    if (machine.idle) return CUDA_SUCCESS;
     const std::lock_guard lock(machine.mutex);
     try {
       admit(name);
@@ -323,6 +397,8 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
       ENTRY(CtxPopCurrent),
       ENTRY(CtxGetCurrent),
       ENTRY(CtxSynchronize),
+      ENTRY(CtxGetLimit),
+      ENTRY(CtxSetLimit),
       ENTRY(MemAlloc),
       ENTRY(MemFree),
       ENTRY(PointerGetAttribute),
@@ -338,12 +414,20 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
       ENTRY(StreamSynchronize),
       ENTRY(StreamQuery),
       ENTRY(StreamWaitEvent),
+      ENTRY(StreamBeginCapture),
+      ENTRY(StreamIsCapturing),
+      ENTRY(StreamEndCapture),
+      ENTRY(GraphInstantiateWithFlags),
+      ENTRY(GraphLaunch),
+      ENTRY(GraphDestroy),
+      ENTRY(GraphExecDestroy),
       ENTRY(EventCreate),
       ENTRY(EventDestroy),
       ENTRY(EventRecord),
       ENTRY(ModuleLoadData),
       ENTRY(ModuleUnload),
       ENTRY(ModuleGetFunction),
+      ENTRY(FuncGetAttribute),
       ENTRY(LaunchKernel),
       {"cuGetProcAddress", reinterpret_cast<void*>(cuGetProcAddress)},  // cuda-bindings 13.0 asks for it.
       {"cuGetErrorString", reinterpret_cast<void*>(fake::GetErrorString)},
@@ -372,6 +456,8 @@ void fake_stall(int stalled) {
   const std::lock_guard lock(machine.mutex);
   machine.stalled = stalled;
 }
+
+void fake_idle(int idle) { machine.idle = idle; }
 
 void fake_ledger(int index, int* counts) {
   const std::lock_guard lock(machine.mutex);

@@ -22,6 +22,7 @@ struct Cubin {
   std::string_view bytes;  // Empty if the image is not a cubin.
   int architecture = 0;
   std::vector<std::string> kernels;
+  std::size_t stack_size = 0;  // The most that any of them needs.
 
   explicit Cubin(const char* image) {
     Elf64_Ehdr header;
@@ -39,6 +40,22 @@ struct Cubin {
     for (const Elf64_Shdr& section : sections) {
       const std::string_view name = image + sections[header.e_shstrndx].sh_offset + section.sh_name;
       if (name.starts_with(kPrefix)) kernels.emplace_back(name.substr(kPrefix.size()));
+      if (name == ".nv.info") read_stack_sizes(bytes.substr(section.sh_offset, section.sh_size));
+    }
+  }
+
+ private:
+  // A record has a format, an attribute and a 16-bit field, which in one format is the length of what
+  // follows.
+  void read_stack_sizes(std::string_view records) {
+    constexpr char kSized = 4, kMinStackSize = 0x12;
+    for (std::uint16_t length = 0; !records.empty(); records.remove_prefix(4 + length)) {
+      length = 0;
+      if (records[0] == kSized) std::memcpy(&length, &records[2], sizeof length);
+      if (records[1] != kMinStackSize) continue;
+      std::int32_t size;  // After the index of the kernel's symbol.
+      std::memcpy(&size, &records[8], sizeof size);
+      stack_size = std::max<std::int64_t>(stack_size, size);
     }
   }
 };

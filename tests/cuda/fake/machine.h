@@ -22,20 +22,33 @@ inline void require(bool condition, CUresult otherwise) {
   if (!condition) throw otherwise;
 }
 
+// A call that a capture forbids fails, and ruins the capture too.
+inline void forbid_in_capture(Stream& stream, CUresult status = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) {
+  if (!stream.capture) return;
+  stream.capture->invalidated = true;
+  throw status;
+}
+
 // A GPU, and its primary context, whose handle is this object's address.
 struct Gpu {
   int index;
   const char* name;
   int architecture;
   int retains = 0;
+  std::size_t stack_limit = 1024;  // In bytes, for each thread.
   Memory memory{};
   Stream legacy{index, true};
   std::list<Stream> streams{};
   std::map<std::thread::id, Stream*> per_thread{};
 
   void submit(Stream& stream, std::function<void()> run, std::vector<Mark> after = {}) {
+    if (stream.capture) {
+      require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+      return stream.capture->graph.push_back(std::move(run));
+    }
     if (&stream == &legacy) {
       for (Stream& other : streams) {
+        if (other.blocking) forbid_in_capture(other, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
         if (other.blocking && !other.pending.empty()) after.push_back(other.mark());
       }
     } else if (stream.blocking) {
@@ -48,9 +61,24 @@ struct Gpu {
 
   // The newest stream first, which is the order least likely to be the one that was meant.
   void synchronize() {
+    for (Stream& stream : streams) forbid_in_capture(stream);
     for (auto stream = streams.rbegin(); stream != streams.rend(); ++stream)
       stream->run_until(stream->submitted);
     legacy.run_until(legacy.submitted);
+  }
+
+  // For the calls that CUDA names potentially unsafe, since they may wait: to allocate, free or query.
+  void forbid_in_global_capture() {
+    for (Stream& stream : streams) {
+      if (stream.capture && stream.capture->restricts_all_threads) forbid_in_capture(stream);
+    }
+  }
+
+  // The driver waits for the whole GPU before it moves the threads' stacks.
+  void grow_stacks(std::size_t size) {
+    synchronize();
+    require(memory.has_room_for_driver(), CUDA_ERROR_OUT_OF_MEMORY);
+    stack_limit = size;
   }
 
   int pending() const {
@@ -68,6 +96,7 @@ struct Event {
 struct Module {
   int gpu;
   void* library;
+  std::size_t stack_size;
   int launches = 0;  // That are pending.
 };
 
@@ -78,11 +107,13 @@ struct Function {
 
 struct Machine {
   std::mutex mutex;
-  bool started = false, forked = false, stalled = false;
+  bool started = false, forked = false, stalled = false, idle = false;
   Gpu gpus[2] = {{0, "Fake A100-SXM4", 80}, {1, "Fake H100 PCIe", 90}};
   std::map<CUstream, Stream*> streams;
   CUstream destroyed_stream = nullptr;
   std::map<CUevent, Event> events;
+  std::map<CUgraph, Graph> graphs;
+  std::map<CUgraphExec, Graph> executables;
   std::map<CUmodule, Module> modules;
   std::map<CUfunction, Function> functions;
 
@@ -91,13 +122,13 @@ struct Machine {
   int failing_call = 0;
   CUresult failure = CUDA_SUCCESS;
   std::string violations;
+  std::uintptr_t last_handle = 1 << 20;
 
   static inline thread_local std::vector<Gpu*> contexts;
 
   template <class Handle>
   Handle new_handle() {
-    static std::uintptr_t next = 1 << 20;
-    return reinterpret_cast<Handle>(next += 16);
+    return reinterpret_cast<Handle>(last_handle += 16);
   }
 
   void violation(const std::string& what) {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,15 @@ struct Mark {
   long count = 0;
 };
 
+// What a stream was given while it captured.
+using Graph = std::vector<std::function<void()>>;
+
+struct Capture {
+  bool restricts_all_threads;  // As in CUDA's global mode, which PyTorch uses.
+  bool invalidated = false;
+  Graph graph{};
+};
+
 struct Stream {
   struct Work {
     std::vector<Mark> after;
@@ -27,6 +37,7 @@ struct Stream {
   bool queried = false;
   long submitted = 0, done = 0;
   std::deque<Work> pending{};
+  std::optional<Capture> capture{};
 
   Mark mark() { return {this, submitted}; }
 

@@ -48,6 +48,10 @@ class BoundStep(_native.Repeater):
             stream = self._stream
         else:
             self._check_stream(stream)
+        if stream is not None and self._out is None and self._device:
+            self._device._refuse_capture(
+                stream, "a step without out= allocates its results; bind it with out="
+            )
         for handle in self._handles:
             handle._check(self._call.function)
         return self._call.run(self._arrays, self._out, self._device, self._scratch, stream)

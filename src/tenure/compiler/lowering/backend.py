@@ -25,8 +25,8 @@ class Launch(Protocol):
     def __call__(self, operands: tuple[Any, ...], scratch: Scratch, stream: object, /) -> Failures | None:
         """Run on NumPy arrays if the device is the host, and otherwise on Tensors. They have been checked.
 
-        A number stays a NumPy array on any device. With `info`, the statuses go there and no failures are
-        returned.
+        A number stays a number or a NumPy array on any device. With `info`, the statuses go there and no
+        failures are returned.
         """
 
 
