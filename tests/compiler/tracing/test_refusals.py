@@ -22,10 +22,8 @@ def run(tmp_path, statement):
 @pytest.mark.parametrize(
     ("statement", "advice"),
     [
-        ("if x[0] > 0: x = -x", "np.where"),
-        ("while np.linalg.norm(x) > 1: x = x / 2", "fixed number"),
-        ("x = x[0] > 0 and x[1] > 0", "& |"),
-        ("assert np.isfinite(x).all()", "np.where"),
+        ("x = [e for e in x if e > 0]", "np.where"),
+        ("x = next(e for e in iter(lambda: x[0], 1))", "tn.cond"),
         ("x = np.linalg.eigh(A[x > 0])", "np.where"),
         ("x = A[x > 0][:, x > 0]", "two axes"),
         ("x = [2 * v for v in x[x > 0]]", "np.where"),
@@ -99,11 +97,11 @@ def test_mismatched_shapes_show_the_line(tmp_path, statement, cause):
 def test_a_refusal_that_is_caught_still_fails_the_trace():
     def f(x):
         try:
-            return x if x > 0 else -x
+            return np.zeros(int(x))
         except Exception:
             return x
 
-    with pytest.raises(tn.TraceError, match="if x > 0"):
+    with pytest.raises(tn.TraceError, match="zeros"):
         tn.compile("()")(f)(1.0)
 
 

@@ -5,7 +5,7 @@ copy, whose globals, closure and `self` pass through `capture`. That rebinds the
 dispatch would miss, and collects the `guards` that notice when a captured value changes.
 """
 
-from tenure.compiler.tracing import rules  # noqa: F401  (importing them registers them)
+from tenure.compiler.tracing import operators, rules  # noqa: F401  (importing them registers them)
 from tenure.compiler.tracing.array import is_traced
 from tenure.compiler.tracing.control.loops import scan
 from tenure.compiler.tracing.control.primitives import cond, while_loop

@@ -34,6 +34,8 @@ class Traced:
 
     @property
     def window(self) -> Window:
+        if self.storage.spoiled:
+            self.storage.check_spoiled()
         if self.storage.on_read is not None:
             self.storage.on_read()
             self.storage.on_read = None
@@ -115,10 +117,14 @@ class Traced:
         return np.array(known, dtype, copy=copy)
 
     def __bool__(self) -> bool:
-        problem = "`if`, `while`, `and`, `or` and `not` cannot test a traced value, which differs by system"
-        remedy = (
-            "write np.where(condition, a, b), join conditions with & | ~, and loop a fixed number of times"
+        if not is_constant(self):
+            bool(np.empty(self.shape))  # NumPy refuses any array but one of a single element.
+            current().require_rewriting()
+        problem = (
+            "a traced value is tested where paths cannot be merged, as in a library, a generator, the "
+            "filter of a comprehension, or a function whose source is missing or has been edited"
         )
+        remedy = "use an `if` statement in a function that has a file, or np.where, tn.cond or tn.while_loop"
         return bool(_known(self, problem, remedy))
 
     def __float__(self) -> float:
@@ -128,6 +134,8 @@ class Traced:
         return int(_known(self, "a traced value is passed to code that needs a Python int", _KEEP_TRACED))
 
     def __index__(self) -> int:
+        if not is_constant(self):
+            current().require_rewriting()  # It may be the end of a loop's range, or the index of a list.
         problem = "a traced value cannot be a size or a count, or index this object"
         remedy = "make it a keyword-only argument, which is static, or index np.array(items)"
         return _known(self, problem, remedy).__index__()
@@ -142,7 +150,7 @@ class Traced:
     def __format__(self, spec: str) -> str:
         return format(self.window, spec) if self.storage.is_constant else repr(self)
 
-    if TYPE_CHECKING:  # The operators are installed below.
+    if TYPE_CHECKING:  # `operators` installs these.
 
         def _operator(self, other: Any) -> Traced: ...
         def __neg__(self) -> Traced: ...
@@ -159,6 +167,7 @@ class Ragged:
     """An array whose length differs by system. It has rules of its own."""
 
     __slots__ = ()
+    _is_record = True  # A join of two paths merges its attributes, as it does those of the user's objects.
 
     def call(self, name: str, function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
         raise NotImplementedError
@@ -187,57 +196,6 @@ class _Flat:
             return
         places = np.ravel(np.arange(self._array.size)[numbers(key, [])])
         self._array[np.unravel_index(places, self._array.shape)] = np.resize(asarray(value), places.size)
-
-
-def install_operators(kind: type, target: Callable[[Any], Any]) -> None:
-    """`target` gives the array that an in-place operator writes, or None if it makes a new one."""
-
-    def forward(ufunc: np.ufunc) -> Callable[..., Any]:
-        return lambda *operands: dispatch.call(ufunc, *operands)
-
-    def reflected(ufunc: np.ufunc) -> Callable[..., Any]:
-        return lambda self, other: dispatch.call(ufunc, other, self)
-
-    def in_place(ufunc: np.ufunc) -> Callable[..., Any]:
-        return lambda self, other: dispatch.call(ufunc, self, other, out=target(self))
-
-    arithmetic: dict[str, np.ufunc] = {
-        "add": np.add,
-        "sub": np.subtract,
-        "mul": np.multiply,
-        "matmul": np.matmul,
-        "pow": np.power,
-        "truediv": np.divide,
-        "floordiv": np.floor_divide,
-        "mod": np.remainder,
-        "divmod": np.divmod,
-        "and": np.bitwise_and,
-        "or": np.bitwise_or,
-        "xor": np.bitwise_xor,
-        "lshift": np.left_shift,
-        "rshift": np.right_shift,
-    }
-    others: dict[str, np.ufunc] = {
-        "neg": np.negative,
-        "pos": np.positive,
-        "abs": np.absolute,
-        "invert": np.invert,
-        "lt": np.less,
-        "le": np.less_equal,
-        "gt": np.greater,
-        "ge": np.greater_equal,
-        "eq": np.equal,
-        "ne": np.not_equal,
-    }
-    for name, ufunc in (arithmetic | others).items():
-        setattr(kind, f"__{name}__", forward(ufunc))
-    for name, ufunc in arithmetic.items():
-        setattr(kind, f"__r{name}__", reflected(ufunc))
-        setattr(kind, f"__i{name}__", in_place(ufunc))
-    kind.__hash__ = None  # type: ignore[assignment, method-assign]
-
-
-install_operators(Traced, lambda array: None if array.storage.is_scalar else array)
 
 
 def is_traced(obj: object) -> bool:
@@ -335,6 +293,8 @@ def numbers(obj: Any, seen: list[Traced]) -> Any:
     """Nested containers with each constant replaced by its NumPy array, and added to `seen`."""
     if type(obj) is Traced:
         seen.append(obj)
+        if obj.storage.is_constant:
+            obj.storage.remember()  # NumPy may change it in place.
         return obj.window if obj.storage.is_constant else np.empty(obj.shape, obj.dtype)
     if isinstance(obj, tuple | list | _Flat):
         items = [numbers(item, seen) for item in obj]

@@ -36,6 +36,11 @@ def decode(ids: Ids) -> NDArray[np.float64] | None:
     return None if ids.size and ids.max() > _NAN else ids.view(np.float64)
 
 
+def is_known(ids: Ids) -> NDArray[np.bool_]:
+    """Which of the ids are those of constants."""
+    return ids <= _NAN
+
+
 class Elements:
     """Gives each value of one graph a range of ids, and turns ids back into views."""
 

@@ -6,7 +6,7 @@ import functools
 import linecache
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from tenure.errors import TraceError
 
 if TYPE_CHECKING:
     from tenure.compiler.tracing.capture.captures import Captures
+    from tenure.compiler.tracing.storage import Contents, Storage
 
 # Code from these packages and the standard library runs as it is. All other code is traced as a copy.
 _LIBRARIES = frozenset({"numpy", "scipy", "tenure", "jax", "jaxlib", "pandas", "torch"})
@@ -29,23 +30,50 @@ _HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
 class Scope(Builder):
-    """The body of the function or of a scan. What is computed in it means nothing once it is closed."""
+    """The body of the function or of a region. What is computed in it means nothing once it is closed.
 
-    is_open = True
+    Attributes:
+        journal: For an arm of Python's own control flow, what the older arrays that it changes held before.
+            Other regions may not change those.
+        is_conditional: Whether it is such an arm, or lies in one.
+    """
 
-    def __init__(self, dtype: np.dtype[Any], locate: Callable[[], Source | None]) -> None:
-        super().__init__(dtype, locate)
+    def __init__(self, dtype: np.dtype[Any], outer: Scope | None = None, *, is_arm: bool = False) -> None:
+        super().__init__(dtype, _source)
+        self.is_open, self._outer = True, outer
+        self.journal: dict[Storage, Contents] | None = {} if is_arm else None
+        self.is_conditional: bool = is_arm or (outer is not None and outer.is_conditional)
         self.checked: set[Node] = set()  # The nodes that are known here to be exact enough for an index.
+
+    def may_change(self, home: Scope) -> bool:
+        """Whether an array that was made in that scope may be written in this one."""
+        scope: Scope | None = self
+        while scope is not None and scope is not home and scope.journal is not None:
+            scope = scope._outer
+        return scope is home
+
+
+class RewritingRequired(BaseException):
+    """Ends a trace whose functions run as they are, because one has asked for the truth of a traced value."""
 
 
 class Session:
+    """Attributes:
+    takes_handlers: Whether `except` clauses are traced for the systems that raise.
+    lines: For the id of each variable's cell, the line that last bound it.
+    final_checks: These may refuse the trace once the function has returned.
+    """
+
     captures: Captures
+    needs_rewriting = takes_handlers = has_taken_handler = False
 
     def __init__(self, dtype: np.dtype[Any], max_iterations: int = MAX_ITERATIONS) -> None:
         self.dtype, self.max_iterations = dtype, max_iterations
         self.elements = Elements()
-        self.outermost = self.scope = Scope(dtype, _source)
+        self.outermost = self.scope = Scope(dtype)
         self.integers: set[Node] = set()  # Some nodes that hold integers in the plain function.
+        self.lines: dict[int, int] = {}
+        self.final_checks: list[Callable[[], None]] = []
         self.refusal: TraceError | None = None
 
     @contextmanager
@@ -65,15 +93,25 @@ class Session:
         if self.refusal is not None:
             raise self.refusal
 
+    def require_rewriting(self) -> None:
+        if self.captures.rewrite is None:
+            self.needs_rewriting = True  # In case the user's code catches the exception.
+            raise RewritingRequired
+
+    def inner_scope(self) -> AbstractContextManager[Scope]:
+        return self.reopened(Scope(self.dtype, self.scope))
+
+    def conditional_scope(self) -> Scope:
+        return Scope(self.dtype, self.scope, is_arm=True)
+
     @contextmanager
-    def inner_scope(self) -> Iterator[Builder]:
-        outer, self.scope = self.scope, Scope(self.dtype, _source)
+    def reopened(self, scope: Scope) -> Iterator[Scope]:
+        outer, self.scope, scope.is_open = self.scope, scope, True
         try:
-            with self.scope.active():
-                yield self.scope
+            with scope.active():
+                yield scope
         finally:
-            self.scope.is_open = False
-            self.scope = outer
+            self.scope, scope.is_open = outer, False
 
 
 ACTIVE: ContextVar[Session | None] = ContextVar("session", default=None)
@@ -105,7 +143,11 @@ def is_library_class(kind: type) -> bool:
 
 def refuse(problem: str, remedy: str) -> TraceError:
     """The error to raise for something that cannot be traced. The trace fails even if it is caught."""
-    error = TraceError(located(f"{problem}; {remedy}"))
+    return refusal(located(f"{problem}; {remedy}"))
+
+
+def refusal(message: str) -> TraceError:
+    error = TraceError(message)
     if (session := ACTIVE.get()) is not None and session.refusal is None:
         session.refusal = error
     return error
@@ -113,7 +155,7 @@ def refuse(problem: str, remedy: str) -> TraceError:
 
 def located(message: str) -> str:
     """The message, followed by the line of the user's code that is running."""
-    frame = _user_frame()
+    frame = user_frame()
     return message if frame is None else at_line(message, frame.f_code, frame.f_lineno)
 
 
@@ -123,11 +165,11 @@ def at_line(message: str, code: CodeType, line: int) -> str:
 
 
 def _source() -> Source | None:
-    frame = _user_frame()
+    frame = user_frame()
     return frame and Source(frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
 
 
-def _user_frame() -> FrameType | None:
+def user_frame() -> FrameType | None:
     frame: FrameType | None = sys._getframe()
     while frame is not None and is_library(frame.f_globals.get("__name__")):
         frame = frame.f_back

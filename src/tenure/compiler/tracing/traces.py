@@ -15,7 +15,8 @@ from tenure.compiler.tracing.array import BOOL, Ragged, Traced, asarray, from_vi
 from tenure.compiler.tracing.capture.captures import Captures, is_ours
 from tenure.compiler.tracing.capture.guards import Check
 from tenure.compiler.tracing.capture.repeatable import without_draws
-from tenure.compiler.tracing.session import MAX_ITERATIONS, Session, current, refuse
+from tenure.compiler.tracing.control.statements import rewritten
+from tenure.compiler.tracing.session import MAX_ITERATIONS, RewritingRequired, Session, current, refuse
 from tenure.compiler.tracing.trees import Tree, split
 from tenure.errors import InputError
 
@@ -63,24 +64,40 @@ def trace(
 
     `integers` lists the inputs that may be integers. They are traced as floats all the same.
     """
-    arguments = function, shapes, masks, dtype, static, receiver, max_iterations, integers
-    return without_draws(lambda captures: _trace(captures, *arguments))
+
+    def attempt(captures: Captures) -> Trace:
+        session = Session(np.dtype(dtype), max_iterations)
+        session.captures, session.takes_handlers = captures, takes_handlers
+        captures.rewrite = rewritten if rewrites else None
+        sessions.append(session)
+        return _trace(session, function, shapes, masks, static, receiver, integers)
+
+    # Most functions never test a traced value, and are spared the cost of reading their source.
+    sessions: list[Session] = []
+    rewrites, takes_handlers = False, True
+    while True:
+        try:
+            trace = without_draws(attempt)
+            if not sessions[-1].needs_rewriting:
+                return trace
+        except (RewritingRequired, Exception):
+            if sessions[-1].has_taken_handler:  # Systems that never raise are still served.
+                takes_handlers = False
+            elif not sessions[-1].needs_rewriting:
+                raise
+        rewrites = True
 
 
 def _trace(
-    captures: Captures,
+    session: Session,
     function: Callable[..., Any],
     shapes: Sequence[Shape],
     masks: Sequence[bool],
-    dtype: np.dtype[Any],
     static: Mapping[str, Any],
     receiver: tuple[Any, ...],
-    max_iterations: int,
     integers: Sequence[int],
 ) -> Trace:
-    name = getattr(function, "__name__", type(function).__name__)
-    session = Session(np.dtype(dtype), max_iterations)
-    session.captures = captures
+    name, captures = getattr(function, "__name__", type(function).__name__), session.captures
     types = [Type(tuple(shape), BOOL if m else session.dtype) for shape, m in zip(shapes, masks, strict=True)]
     with session.entered():
         args = [from_view(session.outermost.argument(type), type.dtype) for type in types]
@@ -88,6 +105,8 @@ def _trace(
         owner = [captures.capture(obj, "receiver[0]") for obj in receiver]
         options = {key: captures.root(value) for key, value in static.items()}
         tree, results = results_of(name, captures.run(function, *owner, *args, **options))
+        for check in session.final_checks:
+            check()
         graph = session.outermost.finish(list(map(_output, results)))
         is_stale = captures.finish()
     return Trace(graph, is_stale, name, tree, captures.unwatched)

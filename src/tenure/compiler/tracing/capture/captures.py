@@ -17,7 +17,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -42,6 +50,7 @@ class Captures:
     Attributes:
         unwatched: Why the trace cannot serve another call, if it cannot.
         changes: Counts the writes to outside objects that the function may read back.
+        rewrite: Given a function's code and globals, the code for its copy, if that is not the same.
     """
 
     def __init__(self) -> None:
@@ -51,6 +60,7 @@ class Captures:
         self.opaque: dict[str, Any] = {}
         self.unwatched: str | None = None
         self.changes = 0
+        self.rewrite: Callable[[CodeType, dict[str, Any]], CodeType] | None = None
         self._seen: dict[int, tuple[Any, str | None, Any]] = {}  # The object, its path, and its traced form.
         self._originals: dict[int, Any] = {}
         self._by_type: dict[type, set[str]] = defaultdict(set)
@@ -121,8 +131,19 @@ class Captures:
         """Set an attribute of an outside object."""
         value = self.release(form)
         with self.repeated():
-            self.changes += getattr(target, "__dict__", {}).get(name, MISSING) is not value
+            is_changed = getattr(target, "__dict__", {}).get(name, MISSING) is not value
+        if is_changed:
+            self.check_unconditional()
+            self.changes += 1
         assign(target, name, value)
+
+    def check_unconditional(self) -> None:
+        """Called before a write to an outside object, which all systems share."""
+        if (session := ACTIVE.get()) is not None and session.scope.is_conditional:
+            raise refuse(
+                "an object that outlives the call is changed under a traced condition",
+                "return the value, and let the caller store it",
+            )
 
     def release(self, form: Any) -> Any:
         """What to store when the function puts a value where it outlives the call."""

@@ -39,6 +39,7 @@ class Container:
         """Call one of its built-in methods."""
         captures, real = self._captures, self._real
         if name in _WRITES:
+            captures.check_unconditional()
             if name not in _BLIND_WRITES:
                 self.contents()
             self._writes.add(name)

@@ -49,7 +49,9 @@ class Functions:
         for cell in cells:
             self._cells.setdefault(id(cell), (cell, CellType(), MISSING))
         closure = tuple(self._cells[id(cell)][1] for cell in cells)
-        copy = FunctionType(code, self._namespaces[id(names)], function.__name__, None, closure)
+        new = captures.rewrite(code, names) if captures.rewrite else code
+        shared = tuple(closure[code.co_freevars.index(name)] for name in new.co_freevars)
+        copy = FunctionType(new, self._namespaces[id(names)], function.__name__, None, shared)
         copy.__qualname__ = function.__qualname__
         captures.remember(function, path, copy)  # Before its closure, which may lead back to it.
         for index, (cell, copied) in enumerate(zip(cells, closure, strict=True)):

@@ -76,6 +76,8 @@ def _import(*args: Any, **options: Any) -> Any:
 def untraced(obj: Any) -> Any:
     """What an object would be if the function were not being traced, as far as its type goes."""
     if type(obj) is Traced:
+        if obj.storage.is_builtin:
+            return obj.dtype.type(0).item()
         return obj.dtype.type(0) if obj.storage.is_scalar else obj.window
     if type(obj) is Selection:
         return obj.values.window

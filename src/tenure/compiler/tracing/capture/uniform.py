@@ -7,30 +7,19 @@ count its steps or fill a cache, but its numbers may not depend on that.
 
 from __future__ import annotations
 
-import functools
-import gc
 import itertools
-import operator
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from types import BuiltinMethodType, CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from tenure.compiler.ir.fingerprint import fingerprint_of_numbers
 from tenure.compiler.tracing.array import Traced, common_dtype, copy, view_of
-from tenure.compiler.tracing.capture import states
 from tenure.compiler.tracing.capture.captures import Captures
-from tenure.compiler.tracing.capture.randomness import is_generator
-from tenure.compiler.tracing.capture.unwatched import Copied
-from tenure.compiler.tracing.session import current, is_library_class, refuse
+from tenure.compiler.tracing.capture.reach import parts_of
+from tenure.compiler.tracing.session import current, refuse
 from tenure.compiler.tracing.storage import traced_dtype
 
 _Body = Callable[[Sequence[Traced], Sequence[Traced]], tuple[list[Traced], Any, list[Traced]]]
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice})
-_HOLDERS = (
-    *(list, tuple, dict, set, frozenset, deque, SimpleNamespace),
-    *(CellType, MethodType, BuiltinMethodType, functools.partial),
-)
 
 
 class Uniform:
@@ -79,35 +68,9 @@ class _Snapshot:
                 self._marks.append(repr(obj) if type(obj) in _SCALARS else id(obj))
                 if type(obj) not in _SCALARS and id(obj) not in self._held:
                     self._held[id(obj)] = obj
-                    parts = self._parts(obj) if captures.original(obj) is obj else []
-                    self._marks.append(len(parts))
+                    parts, mark = parts_of(obj) if captures.original(obj) is obj else ([], None)
+                    self._marks += len(parts), mark
                     pending += parts
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Snapshot) and self._marks == other._marks
-
-    def _parts(self, obj: Any) -> list[Any]:
-        kind = type(obj)
-        if kind is FunctionType:
-            own = (
-                [obj.__defaults__, obj.__kwdefaults__, vars(obj)]
-                if isinstance(obj.__globals__, Copied)
-                else []
-            )
-            return [*(obj.__closure__ or ()), *own]
-        if kind is dict:
-            return [*obj, *obj.values()]
-        if issubclass(kind, type):
-            return [] if is_library_class(obj) else list(vars(obj).values())
-        if kind.__module__.startswith("tenure.") or states.has_no_state(obj):
-            return []
-        if issubclass(kind, _HOLDERS) or not is_library_class(kind):
-            getattr(obj, "__dict__", None)  # The interpreter makes this on demand, which would be a change.
-            return gc.get_referents(obj)
-        if isinstance(obj, Iterator):
-            self._marks.append(operator.length_hint(obj) if hasattr(obj, "__length_hint__") else object())
-        elif is_generator(obj):
-            self._marks.append(states.pickled(obj))
-        else:
-            self._marks.append(states.described(obj))
-        return []

@@ -16,13 +16,13 @@ from tenure.compiler.tracing.array import (
     Traced,
     asarray,
     copy,
-    install_operators,
     is_constant,
     view_of,
 )
 from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.indices import bounds
 from tenure.compiler.tracing.indices.expressions import are_same
+from tenure.compiler.tracing.operators import install_operators
 from tenure.compiler.tracing.session import is_library, refuse
 
 SELECTED: dict[str, dispatch.Rule] = {}  # The rules for functions that are given a selection.

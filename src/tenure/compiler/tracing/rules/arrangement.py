@@ -25,6 +25,7 @@ from tenure.compiler.tracing.array import (
     varies,
     view_of,
 )
+from tenure.compiler.tracing.builtin_numbers import as_builtin
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
 from tenure.compiler.tracing.elements import LARGE
 from tenure.compiler.tracing.rules.elementwise import cast
@@ -227,12 +228,12 @@ def _apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **options: A
 def _item(a: Traced, *index: int) -> Any:
     if not index and a.size != 1:
         raise ValueError(f"an array of shape {a.shape} is not one number")
-    return a[index] if len(index) > 1 else a.ravel()[index or 0]
+    return as_builtin(a[index] if len(index) > 1 else a.ravel()[index or 0])
 
 
 @rule(".ndarray.tolist")
 def _tolist(a: Any) -> Any:
-    return [_tolist(row) for row in a] if is_traced(a) and a.ndim else a
+    return [_tolist(row) for row in a] if is_traced(a) and a.ndim else as_builtin(a)
 
 
 @rule(".ndarray.fill")

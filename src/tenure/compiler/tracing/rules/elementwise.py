@@ -21,6 +21,7 @@ from tenure.compiler.tracing.array import (
     is_constant,
     view_of,
 )
+from tenure.compiler.tracing.builtin_numbers import from_math
 from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
 from tenure.compiler.tracing.integers import wrapped
@@ -240,8 +241,8 @@ def _expit(x: Traced) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
-def _on_scalars(function: Any) -> Rule:
-    return lambda *operands: function(*(asarray(operand).item() for operand in operands))
+def _on_scalars(name: str, function: Any) -> Rule:
+    return lambda *operands: from_math(name, function(*(asarray(x).item() for x in operands)), operands)
 
 
 _FLOATS = ("divide", "sqrt", "cbrt", "rint", "copysign", "hypot")
@@ -318,5 +319,5 @@ _MATH = {
     "ceil": lambda x: copy(np.ceil(x), INT),
     "trunc": lambda x: cast(x, INT),
 }
-RULES.update({f"math.{name}": _on_scalars(function) for name, function in _MATH.items()})
+RULES.update({f"math.{name}": _on_scalars(name, function) for name, function in _MATH.items()})
 RULES["scipy.special.logit"] = lambda x: np.log(x / (1 - x))

@@ -1,0 +1,133 @@
+"""Turns a choice between two blocks into a `cond` node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tenure.compiler.ir import building
+from tenure.compiler.ir.graph import View
+from tenure.compiler.tracing.array import BOOL, Traced, from_ids, ids_of, view_of
+from tenure.compiler.tracing.control.arms import Arm
+from tenure.compiler.tracing.control.failures import fail_where_raising
+from tenure.compiler.tracing.control.heap import Heap
+from tenure.compiler.tracing.control.joins import NOTHING, Join, Phi
+from tenure.compiler.tracing.elements import LARGE, Ids, decode, is_known
+from tenure.compiler.tracing.session import current
+from tenure.compiler.tracing.storage import Storage
+
+Block = Callable[[], Any]
+
+
+def branch(
+    predicate: Traced,
+    blocks: tuple[Block, Block],
+    lines: tuple[int, int],
+    roots: tuple[Any, ...] = (),
+    variables: dict[int, str] | None = None,
+) -> Any:
+    """Run the first block for the systems where the predicate holds, and the second for the others."""
+    first, second = _arms((*blocks, *roots), lines)
+    if first.run(blocks[0]).error:  # The systems that go on need no region.
+        _emit(predicate, (first, second), [], {})
+        return blocks[1]()
+    return _join(predicate, first, second.run(blocks[1]), variables or {})
+
+
+@contextmanager
+def fork(
+    predicate: Traced, block: Block, line: int, roots: tuple[Any, ...], variables: dict[int, str]
+) -> Iterator[None]:
+    """As `branch`, where the second block is whatever runs in this context."""
+    first, second = _arms((block, *roots), (line, line))
+    with second.recording():
+        yield
+    if first.run(block).error and second.error:
+        error, second.error = second.error, None
+        _emit(predicate, (first, second), [], {})
+        raise error
+    _join(predicate, first, second, variables)
+
+
+def _arms(roots: tuple[Any, ...], lines: tuple[int, int]) -> list[Arm]:
+    session = current()
+    heap = Heap([*roots, *session.captures.functions.assigned()])
+    return [Arm(heap, session.conditional_scope(), line) for line in lines]
+
+
+def _join(predicate: Traced, first: Arm, second: Arm, variables: dict[int, str]) -> Any:
+    join = Join((first, second), variables)
+    _emit(predicate, (first, second), join.phis, join.spoiled)
+    return join.value
+
+
+def source_view(source: Any, phi: Phi) -> View:
+    """What a path gives to a phi."""
+    if source is NOTHING:
+        return building.constant(0, phi.dtype).broadcast_to(phi.target.root.shape)
+    return building.convert(view_of(source), phi.dtype)
+
+
+def _emit(predicate: Traced, arms: tuple[Arm, Arm], phis: list[Phi], spoiled: dict[Storage, str]) -> None:
+    results = [_Result(phi) for phi in phis]
+    for side, arm in enumerate(arms):
+        with arm.resumed():
+            for result in results:
+                result.read(side)
+    passed = [result for result in results if result.compare(predicate)]
+    regions = []
+    for side, arm in enumerate(arms):
+        with arm.resumed():
+            regions.append(arm.scope.finish([result.view(side) for result in passed]))
+    views = dict(zip(passed, building.cond(view_of(predicate), *regions), strict=True))
+    for result in results:
+        result.fill(views.get(result))
+    for storage, reason in spoiled.items():
+        storage.spoil(reason)
+    for side, arm in enumerate(arms):
+        if arm.error:
+            fail_where_raising(~predicate if side else predicate, arm.error)
+
+
+class _Result:
+    """Only the elements that differ pass through the node. So constants stay constant, and zeros free."""
+
+    def __init__(self, phi: Phi) -> None:
+        self._phi = phi
+        self._ids: list[Ids | None] = [None, None]
+        self._known: Ids | None = None  # None if the whole array passes.
+        self._differs = np.ones((), bool)
+
+    def read(self, side: int) -> None:
+        if (source := self._phi.sources[side]) is not NOTHING and self._phi.target.root.size < LARGE:
+            self._ids[side] = np.array(ids_of(source))
+
+    def compare(self, predicate: Traced) -> bool:
+        """Whether the node must have a result for the phi."""
+        present = [ids for ids in self._ids if ids is not None]
+        if not present:
+            return True
+        self._differs = present[0] != present[1] if len(present) == 2 else ~is_known(present[0])
+        is_flag = len(present) == 2 and self._phi.dtype == BOOL and not self._differs.shape
+        if not self._differs.all():
+            self._known = present[0].copy()
+        elif is_flag and (pair := decode(np.stack(present))) is not None:  # The predicate, or its opposite.
+            self._known, self._differs = ids_of(predicate if pair[0] else ~predicate), np.zeros((), bool)
+        return bool(self._differs.any())
+
+    def view(self, side: int) -> View:
+        if self._known is None:
+            return source_view(self._phi.sources[side], self._phi)
+        ids = self._ids[side]
+        chosen = np.zeros(self._differs.sum(), np.int64) if ids is None else ids[self._differs]
+        return view_of(from_ids(chosen, self._phi.dtype))
+
+    def fill(self, view: View | None) -> None:
+        if self._known is not None and view is not None:
+            self._known[self._differs] = current().elements.ids(view)
+        content = view if self._known is None else self._known
+        assert content is not None
+        self._phi.target.assume(content)
