@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         full,
         zeros,
     )
+    from tenure.memory.formats import load, save
     from tenure.models import read_blocks
     from tenure.models.executorch import executorch_planner
     from tenure.models.tflite import plan_tflite, shrink_tflite
@@ -48,6 +49,7 @@ _LAYERS = {
         *("Arena", "Buffer", "Tensor", "device", "devices"),
         *("asarray", "empty", "from_address", "from_dlpack", "full", "zeros"),
     ),
+    "memory.formats": ("load", "save"),
     "models": ("read_blocks",),
     "models.executorch": ("executorch_planner",),
     "models.tflite": ("plan_tflite", "shrink_tflite"),
@@ -86,9 +88,11 @@ __all__ = [
     "hessian",
     "jacobian",
     "linalg",
+    "load",
     "plan",
     "plan_tflite",
     "read_blocks",
+    "save",
     "scan",
     "set_num_threads",
     "shrink_tflite",
