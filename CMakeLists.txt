@@ -18,13 +18,17 @@ if(TENURE_SANITIZE)
   add_link_options(-fsanitize=${TENURE_SANITIZE})
 endif()
 
+add_library(parking OBJECT native/cpu/parking.cpp)
+target_include_directories(parking PRIVATE ${PROJECT_SOURCE_DIR}/native)
+target_compile_options(parking PRIVATE -Wall -Wextra -fno-exceptions)
+
 # Builds the sources as tenure.<layer>._native. The target is named after the layer.
 function(tenure_module layer)
   nanobind_add_module(${layer} NOMINSIZE ${ARGN})
   set_target_properties(${layer} PROPERTIES OUTPUT_NAME _native)
   target_include_directories(${layer} PRIVATE ${PROJECT_SOURCE_DIR}/native)
   target_compile_options(${layer} PRIVATE -Wall -Wextra)
-  target_link_libraries(${layer} PRIVATE Threads::Threads)
+  target_link_libraries(${layer} PRIVATE parking Threads::Threads)
   install(TARGETS ${layer} LIBRARY DESTINATION tenure/${layer})
 endfunction()
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
 #include <chrono>
 
+#include "cpu/parking.h"
 #include "cpu/workers.h"
 
 namespace tenure {
@@ -39,17 +39,8 @@ class Interruptible {
   }
 
  private:
-  // Before 3.14, Python ends a daemon thread that asks for the GIL at exit with pthread_exit. That would
-  // unwind the callers, and drop their references without the GIL. So the thread sleeps here instead.
-  __attribute__((noinline)) void take_gil() {
-    struct Sleeper {
-      bool unwinding = true;
-      ~Sleeper() {
-        while (unwinding) pause();
-      }
-    } sleeper;
-    PyEval_RestoreThread(state_);
-    sleeper.unwinding = false;
+  void take_gil() {
+    parking_at_exit([this] { PyEval_RestoreThread(state_); });
   }
 
   PyThreadState* state_;

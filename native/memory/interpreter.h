@@ -2,26 +2,12 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include "cpu/parking.h"
 
 namespace tenure::memory {
 
 namespace nb = nanobind;
-
-// Before 3.14, Python ends a daemon thread that asks for the GIL at exit by unwinding it, which aborts the
-// process at the first destructor or catch-all on the way. This parks the thread instead, as 3.14 does.
-// The call must throw nothing itself.
-template <class Call>
-[[gnu::noinline]] void parking_at_exit(Call call) {
-  struct Guard {
-    bool returned = false;
-    ~Guard() {
-      while (!returned) pause();
-    }
-  } guard;
-  call();
-  guard.returned = true;
-}
 
 template <class... Arguments>
 nb::object call_method(nb::handle object, const char* name, const char* format, Arguments... arguments) {
