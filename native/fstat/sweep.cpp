@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstring>
 
-// For the rule that orders peaks.
+// The header is included for `higher`, which merges the tiles' peaks.
 #define TENURE_ISA baseline
 #include "fstat/kernels/statistic.h"
 
@@ -13,9 +13,9 @@ namespace {
 
 // An exponential window is summed afresh in each tile, so its tiles are tall.
 constexpr long long kRectTileRows = 128, kExpTileRows = 32768;
-// The doubles that a round's tiles may have for their sums.
+// The tiles of one round may use this many doubles for their sums.
 constexpr long long kRoundSize = 1 << 20;
-// Fewer cells are done before another thread has woken.
+// A thread gets at least this many cells, since computing fewer takes less time than waking it.
 constexpr double kCellsPerThread = 30000;
 
 // A slot holds a tile's peak, and then its sums.

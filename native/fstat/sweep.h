@@ -17,14 +17,14 @@ class Sweep {
 
   struct Outputs {
     float* map;    // Or null.
-    double* sums;  // Of exp(F - reference): one for each row, and then one for each column. Or null.
+    double* sums;  // The sum of exp(F - reference) for each row, and then for each column. Or null.
     double reference;
   };
 
   // The number of doubles that `run` needs.
   long long scratch_size(bool with_sums) const { return round_ * slot_size(with_sums); }
 
-  // Returns the peak. Gives up if `interrupted` says so, which only the calling thread asks.
+  // Returns the peak. Only the calling thread polls `interrupted`, and all threads stop once it returns true.
   Cell run(TileRoutine* compute_tile, const double* table, const Outputs& outputs, double* scratch,
            const Workers& workers, const std::function<bool()>& interrupted) const;
 

@@ -1,4 +1,4 @@
-// All that reads atoms: it checks them, and makes the tables from which any device computes a map.
+// Checks atoms, and makes from them the tables from which any device computes a map.
 #include "fstat/kernels/decay.h"
 #include "fstat/kernels/rectangle.h"
 #include "fstat/routines.h"
@@ -26,11 +26,12 @@ bool sound(const Atom& atom) {
   return finite && atom.numbers[0] >= 0 && atom.numbers[1] >= 0;
 }
 
-// True if no atom has a fault, though a negative zero fails too. It has no branch on the data.
+// A branch-free filter, which returns true only if no atom has a fault. It also rejects an a2 or b2 of
+// negative zero, which is valid, so false is not a verdict.
 bool plainly_sound(Detector detector) {
   using Words = Vector<unsigned, 16>;
   constexpr unsigned kSize = 0x7fffffff, kToSign = 0x00800000;
-  // Only an infinity or a NaN carries into the sign bit.
+  // Adding 1 to a float's exponent field carries into the sign bit only for an infinity or a NaN.
   Words signs{}, carries_low{}, carries_high{};
   bool ordered = true;
   for (std::size_t i = 0; i < detector.count; ++i) {
@@ -68,13 +69,13 @@ std::size_t search(Detector detector, long long time) {
   return low;
 }
 
-// Half of a bin.
+// A bin is handled as two vectors of four doubles.
 using Quad = Vector<double, 32>;
 
 // Calls visit(bin, low, high) with the numbers of each atom in the bins from `first` up to `end`.
 template <class Visit>
 void for_each_atom(Detector detector, long long origin, Index t_atom, Index first, Index end, Visit visit) {
-  // The bin moves on by steps, so it stays within its range whatever the times are.
+  // The bin is advanced in steps and not computed from the time, so even unsorted times keep it in range.
   Index bin = first, next_time = origin + (bin + 1) * t_atom;
   for (std::size_t i = search(detector, next_time - t_atom); i < detector.count; ++i) {
     const Atom& atom = detector.atoms[i];
@@ -105,7 +106,8 @@ void fill_bins(const Grid& grid, const Detector* detectors, std::size_t count, l
   }
 }
 
-// Roundings below this share of their bin's a2 + b2, or of its root for fa and fb, move no F by 1e-6.
+// A rounding error is harmless below this share of its bin's a2 + b2, or for fa and fb, of the square root of
+// that. Such errors change no F by as much as 1e-6.
 constexpr double kHarmless = 5e-11;
 
 void fill_totals(const Grid& grid, const double* bins, double* totals) {

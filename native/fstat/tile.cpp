@@ -23,7 +23,7 @@ class RowSink {
     for (; column < end; ++column) row_[column] = x;
   }
 
-  // Lets the map's cache lines arrive while the row is computed.
+  // Prefetches the row of the map, so that its cache lines arrive while it is computed.
   void begin(Index row) const {
     if (!tile_.map) return;
     for (Index column = 0; column < tile_.columns; column += 16) __builtin_prefetch(in_map(row) + column, 1);

@@ -13,7 +13,7 @@ class Replay {
   Replay(const Instance& instance, Budget& budget)
       : instance_(instance), budget_(budget), offsets_(instance.count()) {
     for (int i = 0; i < instance.count(); ++i) {
-      if (instance.items[i].pinned()) promise(i, instance.items[i].pin);
+      if (instance.items[i].pinned()) reserve(i, instance.items[i].pin);
     }
   }
 
@@ -21,9 +21,9 @@ class Replay {
     const Item& item = instance_.items[i];
     if (item.pinned()) return true;
     advance_to(item.hull.first);
-    // Hide the promised places from the allocator for a moment.
+    // The reserved addresses are taken from the free list while this item is allocated, and then given back.
     std::vector<FreeList::Range> hidden;
-    for (auto stay = promised_.begin(); stay != promised_.end() && stay->span.first < item.hull.last;
+    for (auto stay = reserved_.begin(); stay != reserved_.end() && stay->span.first < item.hull.last;
          ++stay) {
       if (!budget_.within(limit)) return false;
       const auto meets = [&](Span span) { return span.meets(stay->span); };
@@ -35,7 +35,7 @@ class Replay {
     budget_.spend(200 * std::ssize(hidden));
     const int64_t offset = holes_.allocate(item.size, item.alignment, item.phase);
     for (const FreeList::Range piece : hidden) holes_.release(piece);
-    promise(i, offset, 1);
+    reserve(i, offset, 1);
     ends_.emplace(instance_.spans(item).front().last, i);
     budget_.spend(100);
     return true;
@@ -52,20 +52,21 @@ class Replay {
 
   FreeList::Range range(int i) const { return {offsets_[i], instance_.items[i].size}; }
 
-  void promise(int i, int64_t offset, int from_span = 0) {
+  void reserve(int i, int64_t offset, int from_span = 0) {
     offsets_[i] = offset;
     for (const Span span : instance_.spans(instance_.items[i]).subspan(from_span))
-      promised_.insert({span, i});
+      reserved_.insert({span, i});
   }
 
-  // Ends the stays that are over, and then begins those that are due.
+  // A stay is one span of an item. This frees the stays that have ended, and takes the reserved ones that are
+  // due.
   void advance_to(int section) {
     for (; !ends_.empty() && ends_.begin()->first <= section; ends_.erase(ends_.begin())) {
       holes_.release(range(ends_.begin()->second));
     }
-    for (; !promised_.empty() && promised_.begin()->span.first <= section;
-         promised_.erase(promised_.begin())) {
-      const auto [span, i] = *promised_.begin();
+    for (; !reserved_.empty() && reserved_.begin()->span.first <= section;
+         reserved_.erase(reserved_.begin())) {
+      const auto [span, i] = *reserved_.begin();
       if (span.last <= section) continue;
       holes_.take(range(i));
       ends_.emplace(span.last, i);
@@ -76,7 +77,7 @@ class Replay {
   Budget& budget_;
   Offsets offsets_;
   FreeList holes_;
-  std::set<Stay> promised_;             // not begun yet
+  std::set<Stay> reserved_;             // the stays that have an address but have not begun
   std::set<std::pair<int, int>> ends_;  // when each stay that has begun ends, and its item
 };
 

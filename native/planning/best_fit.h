@@ -7,12 +7,12 @@
 
 namespace tenure::planning {
 
-// `order` has the items by their first section. Each keeps clear of the places that are promised during its
-// life: to pinned items, and to items that will come back from a gap. No hole has the shape of a group,
-// so an instance with groups gets first fit, in the same order.
+// `order` lists the items by their first section. Each item avoids the addresses that are reserved during its
+// life, for pinned items and for items that will return from a gap. The allocator cannot place a rigid group,
+// so an instance with groups gets first fit in the same order.
 //
-// An item that meets many promises is slow to place, so on such an input this gives up when the budget
-// passes `limit` or `patience`.
+// An item that meets many reservations is slow to place, so this gives up when the budget passes `limit` or
+// `patience`.
 std::optional<Offsets> best_fit(const Instance& instance, const Order& order, Budget& budget, int64_t limit);
 
 }  // namespace tenure::planning

@@ -12,7 +12,7 @@ namespace tenure::planning {
 
 class Budget {
  public:
-  // The limit of work that has to finish, even after a request to stop.
+  // Work with this limit runs to its end, even after a request to stop.
   static constexpr int64_t kToTheEnd = INT64_MAX;
 
   // `should_stop` is asked every few milliseconds. It may throw, to abandon the work with no result.
@@ -27,10 +27,11 @@ class Budget {
 
   int64_t spent() const { return spent_; }
 
-  // Whether work may go on that is allowed until `limit` steps have been spent in all.
+  // Returns whether fewer than `limit` steps have been spent in all, and no stop has been requested.
   bool within(int64_t limit) const { return limit == kToTheEnd || (spent_ < limit && !stopped_); }
 
-  // Sorts in pieces, so that Ctrl-C is noticed. No two elements may tie, or libraries would differ.
+  // Sorts in pieces, so that Ctrl-C is noticed. The order must be total, since standard libraries break ties
+  // differently.
   template <class Iterator, class Less = std::less<>>
   void sort(Iterator begin, Iterator end, Less less = {}) {
     const auto count = static_cast<uint64_t>(end - begin);

@@ -5,7 +5,7 @@
 namespace tenure::planning {
 namespace {
 
-// Up to this many items, exact search does better than windows and orders.
+// Up to this many items, exact search does better than `Repair` and `Reordering`.
 constexpr int kFewItems = 256;
 
 }  // namespace
@@ -19,31 +19,31 @@ Descent::Descent(const Instance& instance, Offsets offsets, Budget& budget, Rand
       repair_(instance, budget, random),
       reordering_(instance, budget, random),
       stacking_(instance) {
-  // The cheaper methods go first, for about as long as the search takes to place every item once.
-  debts_[kSearch] = Exact::can_take(instance) ? int64_t{instance.count()} * instance.sections / 2 : kNever;
-  // They do little for groups, so there the search goes first.
-  if (instance.has_groups && Exact::can_take(instance)) debts_[kSearch] = 0;
-  // A window costs next to nothing beside one more order of a large instance, so repair has several turns
+  // Exact search starts with the charge of one descent, so that the cheaper methods run first.
+  charges_[kSearch] = Exact::can_take(instance) ? int64_t{instance.count()} * instance.sections / 2 : kNever;
+  // The cheaper methods do little for groups, so there the search runs first.
+  if (instance.has_groups && Exact::can_take(instance)) charges_[kSearch] = 0;
+  // On a large instance, one greedy order costs as much as many windows. So `Repair` gets several turns
   // first.
-  if (!Exact::can_take(instance)) debts_[kReorder] = 200 * int64_t{instance.count()};
-  if (instance.count() <= kFewItems && !instance.has_groups) debts_ = {0, kNever, kNever, 0};
-  if (stacking_.done()) debts_[kStack] = kNever;
+  if (!Exact::can_take(instance)) charges_[kReorder] = 200 * int64_t{instance.count()};
+  if (instance.count() <= kFewItems && !instance.has_groups) charges_ = {0, kNever, kNever, 0};
+  if (stacking_.done()) charges_[kStack] = kNever;
   budget.spend(100 + 4 * instance.count());
 }
 
 void Descent::step(int64_t goal, int64_t limit) {
-  const auto method = static_cast<Method>(std::ranges::min_element(debts_) - debts_.begin());
+  const auto method = static_cast<Method>(std::ranges::min_element(charges_) - charges_.begin());
   const int64_t start = budget_.spent(), before = bytes_;
   apply(method, goal, limit);
   bytes_ = instance_.bytes(offsets_);
   budget_.spend(10 + instance_.count());
 
-  // Search has the largest share, since it alone can finish the job. A method that has lowered the plan
-  // gets its next turn sooner: half of its work so far no longer counts against it.
+  // Exact search is charged a quarter of its cost, since it is the method that can prove a plan optimal. A
+  // method that has just improved the plan has its whole charge halved, and so runs again sooner.
   const int64_t cost = budget_.spent() - start;
-  debts_[method] += method == kSearch ? cost / 4 : cost;
-  if (bytes_ < before) debts_[method] /= 2;
-  if (stacking_.done()) debts_[kStack] = kNever;
+  charges_[method] += method == kSearch ? cost / 4 : cost;
+  if (bytes_ < before) charges_[method] /= 2;
+  if (stacking_.done()) charges_[kStack] = kNever;
 }
 
 void Descent::apply(Method method, int64_t goal, int64_t limit) {
@@ -59,8 +59,9 @@ void Descent::apply(Method method, int64_t goal, int64_t limit) {
   if (outcome == Outcome::kImpossible) bound_ = std::max(bound_, next_size_above(target));
 }
 
-// A target at or near the goal prunes hardest, one just under the best plan is the only way to prove that
-// plan, and those between make headway when both are out of reach.
+// Chooses the size for the next attempt. A target near the goal prunes hardest. A target just under the best
+// plan is the only one whose failure proves that plan optimal. Targets between the two make progress when
+// neither can be decided.
 int64_t Descent::choose_target(int64_t goal) {
   const int64_t gap = bytes_ - goal, draw = targets_ < 6 ? targets_ % 2 : random_.below(8);
   ++targets_;
@@ -69,15 +70,16 @@ int64_t Descent::choose_target(int64_t goal) {
   int64_t target = goal;
   if (draw > 2)
     target = draw < 5 ? goal + (gap >> (1 + random_.below(10))) : bytes_ - (gap >> (1 + random_.below(5)));
-  // Within a unit, only the few items with bytes to spare could lie at the top, which is far harder to
-  // arrange.
+  // The target is rounded to a whole unit. Otherwise only items with spare bytes could touch the top of the
+  // arena, which is far harder to arrange.
   const int64_t unit = instance_.unit,
                 rounded = std::min(align_up(target, unit, 0), (bytes_ - 1) / unit * unit);
   return rounded >= goal ? rounded : std::min(target, bytes_ - 1);
 }
 
-// With groups, the first plan is far from the best and the bound is often out of reach, so bisection gains
-// the most. It proves nothing, so each round ends with an attempt at the goal or just under the best plan.
+// With groups, the first plan is far from the best and the bound is often out of reach, so bisecting the size
+// gains the most. A missed target may only have run out of work. So each round of bisection ends with an
+// attempt at the goal or just under the best plan, and the next starts afresh.
 int64_t Descent::bisect(int64_t goal) {
   if (middle_ && middle_ < bytes_) missed_ = middle_;
   missed_ = std::max(missed_, goal);

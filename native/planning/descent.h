@@ -1,4 +1,9 @@
-// Closes the gap between a plan and its bound step by step, sharing the work between four methods.
+// An anytime portfolio that closes the gap between a plan and its lower bound. It shares the work between
+// exact search, which can move both; `Repair`, a large-neighbourhood search; `Reordering`, which tries greedy
+// orders; and `Stacking`, which only raises the bound.
+//
+// Scheduling is by virtual time. Each method is charged for the steps that it spends, and the method with the
+// least charge runs next.
 #pragma once
 
 #include <array>
@@ -15,7 +20,7 @@ class Descent {
  public:
   Descent(const Instance& instance, Offsets offsets, Budget& budget, Random& random);
 
-  // Makes one attempt at a lower plan or a higher bound, for a goal below its present size.
+  // Makes one attempt at a smaller plan or a higher bound. `goal` must be below the plan's present size.
   void step(int64_t goal, int64_t limit);
 
   const Offsets& offsets() const { return offsets_; }
@@ -36,15 +41,15 @@ class Descent {
   Offsets offsets_;
   int64_t bytes_;
   int64_t bound_ = 0;
-  int64_t targets_ = 0;  // chosen so far
+  int64_t targets_ = 0;  // how many targets have been chosen
   int64_t middle_ = 0;   // the last target of the bisection
-  int64_t missed_ = 0;   // the last of those that was not reached
+  int64_t missed_ = 0;   // the last target of the bisection that was missed
 
   std::optional<Exact> search_;
   Repair repair_;
   Reordering reordering_;
   Stacking stacking_;
-  std::array<int64_t, 4> debts_{};  // for each method, the work that counts against it; the least goes next
+  std::array<int64_t, 4> charges_{};  // for each method; kNever switches it off
 };
 
 }  // namespace tenure::planning

@@ -1,4 +1,4 @@
-// The exact search that suits an instance.
+// Chooses the exact search for an instance: `GroupSearch` if it has rigid groups, and otherwise `Search`.
 #pragma once
 
 #include <optional>
@@ -22,8 +22,8 @@ class Exact {
     }
   }
 
-  // Makes one more attempt at a plan within `bytes`, and replaces the offsets if it finds one. They hold a
-  // higher plan, or nothing.
+  // Makes one more attempt at a plan within `bytes`, and replaces `offsets` if it finds one. On entry they
+  // are empty, or hold a larger plan that may guide the search.
   Outcome attempt(Offsets& offsets, int64_t bytes, int64_t limit) {
     const Outcome outcome = plain_ ? plain_->attempt(bytes, limit) : grouped_->attempt(bytes, limit, offsets);
     if (outcome == Outcome::kFound) offsets = plain_ ? plain_->offsets() : grouped_->offsets();

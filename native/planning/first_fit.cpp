@@ -47,7 +47,7 @@ void coarsen(Ranges& ranges) {
   ranges.resize(kept + 1);
 }
 
-// How much a search for a gap may cost.
+// Limits on the cost of finding a hole.
 struct Care {
   size_t most_ranges;    // A longer list is coarsened.
   int64_t steps_a_list;  // After this many steps for each list that it reads, the item goes on top.
@@ -91,7 +91,7 @@ class Occupancy {
     });
     int64_t offset = item.rest_on(floor), steps = 0;
     const int64_t most_steps = std::min(care_.steps_a_list * std::ssize(cursors_), kMostSteps);
-    // Go round the lists until every one of them has let the same offset pass.
+    // This is a leapfrog join. Each list raises the offset past its ranges, until no list raises it.
     for (size_t k = 0, passed = 0; passed < cursors_.size(); k = k + 1 < cursors_.size() ? k + 1 : 0) {
       if (steps > most_steps && passed == 1) {
         offset = item.rest_on(std::max(offset, top()));
@@ -113,11 +113,11 @@ class Occupancy {
 
  private:
   struct Cell {
-    Ranges throughout;  // of the items that have this as one of their whole cells
-    Ranges ever;        // of those, and of the items that cover a part of it
+    Ranges throughout;  // the addresses of the items whose spans have this cell in their canonical cover
+    Ranges ever;        // those, and the addresses of the items that cover only a part of it
   };
 
-  // The highest end that the cursors have not passed.
+  // Returns the highest end in the lists, above which everything is free.
   int64_t top() const {
     int64_t top = 0;
     for (const auto ahead : cursors_) top = ahead.empty() ? top : std::max(top, ahead.back().end);
@@ -148,7 +148,7 @@ class Occupancy {
   std::vector<std::span<const Range>> cursors_;
 };
 
-// Goes round the members until every one of them has accepted the same offset for the body.
+// Each member in turn raises the body's offset to its own next hole, until all the members agree.
 void place_body(const Instance& instance, std::span<const Bodies::Member> members, Occupancy& occupancy,
                 Offsets& offsets) {
   int64_t offset = 0;

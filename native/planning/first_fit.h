@@ -11,12 +11,12 @@ namespace tenure::planning {
 // the budget passes `limit`, or `patience`.
 std::optional<Offsets> first_fit(const Instance& instance, const Order& order, Budget& budget, int64_t limit);
 
-// The same in near-linear time on any input. Where the taken addresses are scattered, it overlooks the
-// narrowest gaps between them, and an item that finds no gap soon goes on top.
+// Approximates first fit in near-linear time on any input. Where the taken addresses are fragmented, it
+// overlooks the narrowest holes, and an item that finds no hole soon goes on top.
 Offsets rough_first_fit(const Instance& instance, const Order& order, Budget& budget);
 
-// The budget at which to give up a placer that slows down where thousands of scattered items are live at
-// once.
+// First fit and best fit become quadratic where thousands of fragments are live at once. This returns the
+// limit of the budget at which they give up, which is linear in the instance.
 int64_t patience(const Instance& instance, const Budget& budget);
 
 }  // namespace tenure::planning

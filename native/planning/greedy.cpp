@@ -9,7 +9,7 @@
 namespace tenure::planning {
 namespace {
 
-// An instance so large that one order takes this long gets no second.
+// Once this many steps have been spent, no further order is tried.
 constexpr int64_t kStepsForMoreOrders = 50'000'000;
 
 // The skyline knows nothing of pins, gaps and groups. If there are any, first fit goes over its plan again.
@@ -18,7 +18,7 @@ bool needs_first_fit(const Instance& instance) {
          std::ranges::any_of(instance.items, &Item::pinned);
 }
 
-// As `from_the_bottom`, but it always ends with a plan, even after a request to stop.
+// Works as `from_the_bottom` does, but always returns a plan, even after a request to stop.
 Offsets first_plan(const Instance& instance, const Order& order, Budget& budget) {
   Offsets skyline = *fill_valleys(instance, order, budget, Budget::kToTheEnd);
   if (!needs_first_fit(instance)) return skyline;

@@ -1,4 +1,4 @@
-// Plans from orders alone, in near-linear time.
+// Greedy plans, each from one order of the items, in near-linear time.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace tenure::planning {
 
-// The best of a few fixed orders. It stops at a plan within `goal` bytes.
+// Returns the best plan of a few fixed orders, or the first that fits in `goal` bytes.
 Offsets greedy(const Instance& instance, int64_t goal, Budget& budget);
 
 // These give plans that meet every constraint, or give up when the budget passes `limit`.

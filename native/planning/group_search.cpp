@@ -46,7 +46,7 @@ Offsets GroupSearch::offsets() const {
   return offsets;
 }
 
-// Takes the pair with the least slack for the failures that it has had a part in: the dom/wdeg rule.
+// Chooses the colliding pair with the least ratio of slack to past failures, which is the dom/wdeg rule.
 int GroupSearch::choose_collision() {
   const auto& arcs = precedences_.arcs();
   int chosen = kNoCollision;

@@ -18,11 +18,11 @@ class GroupSearch {
 
   GroupSearch(const Instance& instance, Budget& budget, Random& random);
 
-  // Makes one more attempt, which ends early if the budget passes `limit`. Most attempts first try the
-  // choices that `guide` made, which is a plan that is too high, or empty.
+  // Makes one more attempt, which ends early if the budget passes `limit`. `guide` is empty, or a plan that
+  // is too large. Half of the attempts first try the side of each disjunction that it takes.
   Outcome attempt(int64_t bytes, int64_t limit, const Offsets& guide);
 
-  // After kFound.
+  // This is valid after kFound.
   Offsets offsets() const;
 
  private:

@@ -24,8 +24,10 @@ void change_spans(Instance& instance, Change change) {
   for (Span& piece : instance.pieces) piece = change(piece);
 }
 
-// Every offset is a multiple of what the constraints have in common, so sizes may round up to that.
-// Items pushed down as far as they go then lie at multiples of what the sizes have in common too.
+// All pins, alignments and phases are multiples of their greatest common divisor, the granule. So is every
+// valid offset, and therefore rounding the sizes up to the granule loses no plan. In a plan that is pushed
+// down as far as it goes, offsets are sums of sizes, so the unit can be the sizes' common divisor, as long as
+// it divides each alignment or is divided by it.
 void choose_unit(Instance& instance) {
   int64_t granule = 0, unit = 0;
   for (const Item& item : instance.items) {
@@ -53,7 +55,7 @@ void choose_unit(Instance& instance) {
   }
 }
 
-// Each span, with its times replaced by their ranks.
+// Returns each span with its times replaced by their ranks among all the distinct times.
 std::vector<Span> ranked_spans(const Columns& columns, Budget& budget) {
   std::vector<Span> spans(columns.owners.size());
   std::vector<std::pair<int64_t, int*>> times;
@@ -118,7 +120,9 @@ void Instance::settle(Budget& budget) {
   constexpr int kStart = 1, kEnd = 2;
   int ticks = 0;
   for (const Item& item : items) ticks = std::max(ticks, item.hull.last + 1);
-  std::vector<int> at(ticks);  // first what happens at each tick, then the sections before it
+  // A maximal clique is complete when an end follows a start. `at` first holds the events at each tick, and
+  // then the number of sections that are complete by that tick.
+  std::vector<int> at(ticks);
   for (const Item& item : items) {
     for (const Span span : spans(item)) {
       at[span.first] |= kStart;

@@ -1,4 +1,11 @@
-// The solver's view of a problem: time cut into sections, and bytes counted in the largest unit that serves.
+// The solver's normal form of a problem, which compilers call buffer assignment and the literature calls
+// dynamic storage allocation. Each item needs an offset, and two items that are live together must not
+// overlap.
+//
+// Time is compressed into sections, which are the maximal cliques of the interval graph, and sizes are
+// divided by a common unit. For example, items of 32, 64 and 32 bytes that are live over [0, 5), [3, 9) and
+// [7, 12) have two sections, {first, second} and {second, third}. Their spans become [0, 1), [0, 2) and [1,
+// 2), and their sizes 1, 2 and 1 units of 32 bytes.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +34,7 @@ struct Columns {
   std::vector<int64_t> groups{}, shifts{};
 };
 
-// The sections from `first` up to, but not including, `last`.
+// A span holds the sections from `first` up to, but not including, `last`.
 struct Span {
   int first;
   int last;
@@ -56,15 +63,15 @@ struct Item {
   bool grouped() const { return group != kUngrouped; }
   bool plain() const { return alignment == 1 && !pinned() && span_count == 1; }
 
-  // Where it goes if it is to lie at or above `floor`. A pin may be below that.
+  // Returns the lowest aligned offset at or above `floor`. A pinned item returns its pin, which may be lower.
   int64_t rest_on(int64_t floor) const { return pinned() ? pin : align_up(floor, alignment, phase); }
-  // Where it goes if it is to start at or below `roof`, which is at least `rest_on(0)`.
+  // Returns the highest aligned offset at or below `roof`, which must be at least `rest_on(0)`.
   int64_t hang_from(int64_t roof) const { return pinned() ? pin : roof - (roof - phase) % alignment; }
 };
 
 using Offsets = std::vector<int64_t>;  // one for each item, in units
 
-// A section is a time at which a largest set of items is live together: no other time needs checking.
+// Two items conflict exactly if they share a section.
 struct Instance {
   int64_t unit = 1;  // in bytes
   int sections = 0;
@@ -86,14 +93,14 @@ struct Instance {
   int64_t end_in_bytes(const Item& item, int64_t offset) const {
     return (offset + item.size) * unit - item.spare;
   }
-  // The highest top, in units, at which the item ends within `bytes`.
+  // An item's ceiling is the highest end, in units, with which it fits in an arena of `bytes`.
   int64_t ceiling(const Item& item, int64_t bytes) const { return (bytes + item.spare) / unit; }
 
   int64_t bytes(const Offsets& offsets) const;
   std::vector<int64_t> loads() const;  // the units live in each section
   int64_t lower_bound() const;         // in bytes
 
-  // Appends an item. Its spans are in any clock whose ticks count from 0, until `settle` has run.
+  // Appends an item. Until `settle` has run, its spans count ticks of any clock that starts at 0.
   void add(Item item, std::span<const Span> live);
   // Turns ticks into sections, and sorts the items.
   void settle(Budget& budget);
@@ -102,7 +109,8 @@ struct Instance {
 // The result is the same if the rows are shuffled, time is stretched or all bytes are scaled.
 Instance make_instance(const Columns& columns, Budget& budget);
 
-// Of an instance and its mirror image in time, keeps the one that sorts first. The two have the same plans.
+// An instance and its mirror image in time have the same plans. This keeps whichever sorts first, so that
+// reversing the input does not change the result.
 void choose_direction(Instance& instance, Budget& budget);
 
 }  // namespace tenure::planning

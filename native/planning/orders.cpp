@@ -7,7 +7,7 @@
 namespace tenure::planning {
 namespace {
 
-// The greatest value over any span of sections, from a tree in an array.
+// Answers range-maximum queries over sections, with a segment tree.
 class Maxima {
  public:
   explicit Maxima(const std::vector<int64_t>& values) : leaves_(values.size()), tree_(leaves_) {

@@ -10,21 +10,21 @@ namespace tenure::planning {
 
 using Order = std::vector<int>;  // items, the most urgent first
 
-// What puts an item early. Ties go to the longer item, and then to the larger.
+// The priority of an item. Ties go to the longer item, and then to the larger.
 enum class Key {
   kSize,
   kLength,
   kArea,
-  kLoad,      // that of the fullest section that it crosses
+  kLoad,      // the load of the fullest section that the item crosses
   kLoadArea,  // the same, with ties to the larger area
-  kLoadSize,
-  kStart,  // the earliest first, which is optimal if all are of one size
+  kLoadSize,  // the same, with ties to the larger size
+  kStart,     // the earliest first, which is optimal if all are of one size
 };
 
-// `loads` says how full each section counts as.
+// `loads` gives each section's load for the keys that use one. It need not be the true load.
 Order order_by(const Instance& instance, Key key, const std::vector<int64_t>& loads, Budget& budget);
 
-// The order of a plan from its top down, or from its bottom up.
+// These list a plan's items from its top down, or from its bottom up.
 Order downwards(const Instance& instance, const Offsets& offsets, Budget& budget);
 Order upwards(const Instance& instance, const Offsets& offsets, Budget& budget);
 

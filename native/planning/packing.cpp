@@ -123,7 +123,8 @@ bool Packing::place(int i, const Valley& valley) {
 bool Packing::defer(int i, const Valley& valley) {
   begin_move(items_[i].hull);
   set(deferred_[i], true);
-  // Only the valley and its walls may count here, or else a conflict would have to name other sections too.
+  // The item must lie at least as high as the lowest top that a neighbour could have. That bound uses only
+  // the valley and its walls, so that the conflict set of a later failure need not include other sections.
   int64_t lowest_support = kNever;
   for_each_neighbour(i, [&](int j) {
     if (slides_over(j, i)) return;
@@ -136,7 +137,8 @@ bool Packing::defer(int i, const Valley& valley) {
   return lowest_support != kNever && lift(i, lowest_support) && check_lifted();
 }
 
-// Whichever item of the valley ends up lowest needs another beneath it, and that one leads over a wall.
+// No item can rest on the valley's floor. So the lowest item within it rests on an item that crosses a wall,
+// and all of them lie at or above the rim.
 bool Packing::seal(const Valley& valley) {
   begin_move(valley.span);
   bool possible = valley.rim != kNever;
@@ -177,8 +179,9 @@ Valley Packing::scattered_valley() {
   return valley;
 }
 
-// If only such items lie beneath `outer`, it can swap places with them all and go on the floor after all.
-// So they do not count as the item that a deferred one needs beneath it. This also orders identical items.
+// Returns whether `inner`, lying beneath `outer`, could swap places with it. If that holds for all the items
+// beneath `outer`, then `outer` could lie on the floor, and the first branch has covered that plan. So such
+// an item does not count as the support that a deferred item needs. The rule also orders identical items.
 bool Packing::slides_over(int inner, int outer) const {
   const Item &a = items_[inner], &b = items_[outer];
   if (!rules_.sliding || !b.hull.holds(a.hull) || ceilings_[inner] < ceilings_[outer]) return false;
@@ -222,8 +225,13 @@ bool Packing::check_lifted() {
   return true;
 }
 
-// Stack the section's items against its ceiling, and let those that may start as low as the stack does drop
-// out, which shortens it. The section fits unless a stack remains in which none may start low enough.
+// This is the overload check of single-machine scheduling, with lower bounds for release times. It stacks the
+// section's waiting items against the ceiling, and calls the bottom of that stack the level. An item is late
+// if its lower bound is above the level. The others drop out of the stack, which raises the level. The
+// section is overloaded if a stack remains whose items are all late.
+//
+// For example, take a ceiling of 10 and items of sizes 2, 3 and 4 with bounds 0, 4 and 4. The level is 1, so
+// the first item drops out. The level becomes 3, and both others are late: they need 7 units above 4.
 bool Packing::fits(int section) {
   int64_t level = room_[section] - loads_[section], dropped = 0;
   if (level >= lifted_to_) return true;
@@ -247,10 +255,12 @@ bool Packing::fits(int section) {
   return false;
 }
 
-// The sections whose floors keep the late items above the level: out to the first higher floor on each side.
+// Explains an overload for backjumping. It returns the sections whose floors keep the late items above the
+// level, which reach to the first higher floor on each side.
 Span Packing::basin(int section, int64_t level, std::span<const int> late) const {
   Span basin{section, section + 1}, reach = basin;
-  bool may_have_jumped = false;  // over a pin or to an alignment, from a floor that is not higher
+  // A pin or an alignment can lift an item above the level from a lower floor. Then its whole hull counts.
+  bool may_have_jumped = false;
   for (const int i : late) {
     reach = reach.with(items_[i].hull);
     may_have_jumped |= items_[i].alignment > 1 || !pins_[i].empty();

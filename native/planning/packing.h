@@ -1,4 +1,18 @@
-// The state of the exact search: some items placed from the bottom up, and what follows for the rest.
+// The state of the exact search, with its constraint propagation and its trail for undoing.
+//
+// Items are placed from the bottom up, and those not placed yet are waiting. The floor of a section is the
+// top of what has been placed in it, and the floors together form a skyline. Each waiting item has a lower
+// bound on its offset, which rises as its neighbours in the interference graph are placed.
+//
+// For example, after A and B have been placed over these five sections:
+//
+//   height 3   A A . . .
+//   height 2   A A . . B
+//   height 1   A A . . B
+//   section    0 1 2 3 4
+//
+// sections 2 and 3 form a valley of height 0. If waiting items cross both of its ends, its walls are 3 and 2,
+// and its rim is 2. Only an item whose span lies within the valley can rest on its floor.
 #pragma once
 
 #include <bit>
@@ -9,26 +23,31 @@
 
 namespace tenure::planning {
 
-// Each of these only saves work, so the tests switch them off in turn and expect the same sizes.
+// The pruning rules. None changes the answer, so the tests switch each off and expect the same sizes.
 struct Rules {
-  bool overload = true;     // fail when what must lie above some level of a section does not fit there
-  bool sliding = true;      // an item may swap places with a stack that lies within its span
-  bool wasted_room = true;  // never seal off a space in which a waiting item would fit
-  bool backjumping = true;  // skip the alternatives to a choice that had no part in a failure
+  // Fail when the items that must lie above some level of a section do not fit between it and the ceiling.
+  bool overload = true;
+  // Break a symmetry: an item can swap places with a stack beneath it that lies within its span.
+  bool sliding = true;
+  // Never seal a space in which a deferred item fits, since the branch that placed it there dominates.
+  bool wasted_room = true;
+  // On a failure, skip the alternatives to the choices that had no part in it.
+  bool backjumping = true;
 };
 
-// A run of sections with one floor, which steps up wherever a waiting item leads out of the run.
+// A valley is a run of sections with one floor. At each end, either the floor steps up or no waiting item
+// crosses.
 struct Valley {
   Span span;
   int64_t height;
-  int64_t rim;     // the lowest of those steps, or kNever
-  bool scattered;  // while items with gaps wait, the only valley is all the sections that have the lowest
-                   // floor
+  int64_t rim;  // the lower of its walls, or kNever
+  // An item with gaps can straddle a hill. While one waits, the only valley is all the lowest sections.
+  bool scattered;
 };
 
-// Each waiting item will lie above all the placed items that it meets. For any one of them there are two
-// cases: no waiting item goes beneath it, so that it may as well drop to the floor (`place`), or one does
-// (`defer`).
+// Each waiting item will lie above all the placed items that it meets. The search branches on one item:
+// either no waiting item goes beneath it, so that it can drop to the floor (`place`), or some waiting item
+// does (`defer`).
 //
 // A move returns false if no plan can follow. `conflict` then holds the sections whose state shows that.
 class Packing {
@@ -38,9 +57,9 @@ class Packing {
   // Takes every item out, and sets the size of the arena.
   bool restart(int64_t bytes);
   bool place(int i, const Valley& valley);
-  // Call only once placing the item here has failed: the sliding and wasted-room rules rest on that.
+  // Call this only after placing the item here has failed, which the sliding and wasted-room rules assume.
   bool defer(int i, const Valley& valley);
-  // Gives up the space in a valley that has no candidates, up to its rim.
+  // Raises the floor of a valley that has no candidates to its rim, and so leaves that space empty.
   bool seal(const Valley& valley);
 
   size_t mark() const { return trail_.size(); }
@@ -65,7 +84,7 @@ class Packing {
   bool complete() const { return waiting_count_ == 0; }
   const Offsets& offsets() const { return offsets_; }
   int64_t slack(int section) const { return room_[section] - floors_[section] - loads_[section]; }
-  // The floor just outside a span, if a waiting item leads there. Otherwise kNever.
+  // A wall is the floor just outside a span if a waiting item crosses that end, and otherwise kNever.
   int64_t wall_before(Span span) const { return crossing_[span.first] ? floors_[span.first - 1] : kNever; }
   int64_t wall_after(Span span) const { return crossing_[span.last] ? floors_[span.last] : kNever; }
 
@@ -99,24 +118,24 @@ class Packing {
   const Instance& instance_;
   const std::vector<Item>& items_;
   const Rules rules_;
-  const int words_;  // in a set of items
+  const int words_;  // the length of a bitset of items
 
-  std::vector<uint64_t> live_;          // a set for each section
+  std::vector<uint64_t> live_;          // for each section, the bitset of its items
   std::vector<uint64_t> neighbours_;    // for each item, the set of those that it meets
   std::vector<std::vector<int>> pins_;  // for each free item, the pinned among those, lowest first
   std::vector<int> starts_;             // for each section, the first item that starts there or later
   std::vector<int> oldest_;             // for each section, the first item whose hull holds it
 
-  std::vector<int64_t> ceilings_;  // for each item, its highest top
+  std::vector<int64_t> ceilings_;  // for each item, the highest end that it may have
   std::vector<int64_t> room_;      // for each section, the highest ceiling in it
 
   // Changes to these go through `set`, so that they can be undone.
-  std::vector<int64_t> waiting_;   // a set
+  std::vector<int64_t> waiting_;   // a bitset of items
   std::vector<int64_t> lowest_;    // for each item, a bound on its offset
   std::vector<int64_t> deferred_;  // for each item, whether a waiting item has to go beneath it
   std::vector<int64_t> floors_;
-  std::vector<int64_t> loads_;     // of the waiting items
-  std::vector<int64_t> crossing_;  // for each section, the waiting hulls that hold both it and the one before
+  std::vector<int64_t> loads_;     // for each section, the total size of its waiting items
+  std::vector<int64_t> crossing_;  // for each section, how many waiting hulls cross its start
   int64_t waiting_count_;
   int64_t waiting_with_gaps_ = 0;
   std::vector<std::pair<int64_t*, int64_t>> trail_;
@@ -128,7 +147,7 @@ class Packing {
   std::vector<int> late_;
   std::vector<int64_t> failures_;
   int64_t steps_ = 0;
-  int64_t step_weight_ = 1;  // more if aligning takes a division
+  int64_t step_weight_ = 1;  // Steps count for more if aligning takes a division.
 };
 
 template <class Visit>

@@ -61,7 +61,8 @@ Precedences::Precedences(const Instance& instance, const Bodies& bodies, Budget&
   }
 }
 
-// Ranges that overlap merge, so two staircases of any number of steps mostly need one disjunction.
+// Overlapping ranges of forbidden distances are merged, so most pairs of bodies need only one disjunction,
+// however many members they have.
 void Precedences::find_arcs() {
   const std::vector<Clash> clashes = find_clashes(instance_, bodies_, budget_);
   for (auto next = clashes.begin(); next != clashes.end();) {
@@ -122,9 +123,9 @@ bool Precedences::propagate(int64_t limit) {
   return true;
 }
 
-// Raises the bodies that the new arc leads to, as Bellman-Ford does. A cycle could raise them a little at a
-// time without end, and any such cycle passes through the new arc's start. Arcs and alignments look the same
-// one period higher, so if they have raised that start by a whole period, they will never stop.
+// Propagates lower bounds from the new arc, as Bellman-Ford does. A positive cycle would raise them without
+// end, and any new one passes through the arc's origin. The constraints do not change if all offsets rise by
+// `period_`. So if the origin has risen by that much, it will go on rising, and the choice fails.
 bool Precedences::push_up(int arc, int64_t limit) {
   const int origin = arcs_[arc].from;
   const int64_t start = lowest_[origin];
@@ -143,7 +144,8 @@ bool Precedences::push_up(int arc, int64_t limit) {
   return true;
 }
 
-// The lowest offsets meet every chosen arc by now, so no highest offset can fall below them.
+// Propagates upper bounds backwards. This cannot fail, since the lower bounds already satisfy every chosen
+// arc.
 void Precedences::pull_down(int arc) {
   queue_.assign(1, arc);
   for (size_t k = 0; k < queue_.size(); ++k) {

@@ -1,4 +1,4 @@
-// Seeded numbers that are the same with every compiler, which those of <random>'s distributions are not.
+// Seeded random numbers. The distributions of <random> differ between standard libraries, and plans must not.
 #pragma once
 
 #include <cstdint>

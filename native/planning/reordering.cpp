@@ -18,7 +18,8 @@ Reordering::Reordering(const Instance& instance, Budget& budget, Random& random)
 void Reordering::attempt(Offsets& best, int64_t goal, int64_t limit) {
   std::optional<Offsets> plan = next_plan(best, goal, limit);
   if (!plan) return;
-  // Turned upside down and dropped again, a plan seldom grows and often shrinks.
+  // Running first fit in the plan's order from the top down seldom makes it larger, and often smaller.
+  // Project scheduling knows this as justification, or forward-backward improvement.
   const bool promising = (instance_.bytes(*plan) - goal) / 4 < instance_.bytes(best) - goal;
   for (int idle = 0; promising && idle < 2 && instance_.bytes(*plan) > goal && budget_.within(limit);) {
     std::optional<Offsets> turned =
@@ -39,7 +40,7 @@ std::optional<Offsets> Reordering::next_plan(const Offsets& best, int64_t goal, 
   return from_the_bottom(instance_, round < std::ssize(kKeys) ? order : jumbled(order), budget_, limit);
 }
 
-// The items of sections that overflowed before go first this time.
+// This is squeaky-wheel optimisation: the items of sections that overflowed in earlier attempts go first.
 std::optional<Offsets> Reordering::under_pressure(int64_t goal, int64_t limit) {
   const Order order =
       order_by(instance_, kLoadKeys[random_.below(std::ssize(kLoadKeys))], pressures_, budget_);

@@ -35,7 +35,7 @@ Outcome Repair::attempt(Offsets& offsets, int64_t bytes, int64_t limit) {
   return Outcome::kFound;
 }
 
-// Items that lead out of the window keep their places, so a wider window gives more freedom, at more cost.
+// Items that cross the window's edges keep their offsets. So the window doubles until the search succeeds.
 Outcome Repair::lower(int i, Offsets& offsets, int64_t bytes, int64_t limit) {
   const int widest = std::min(instance_.count(), Search::kMostItems) / 4;
   for (int margin = kNarrowestMargin; margin <= widest && budget_.within(limit); margin *= 2) {
@@ -50,7 +50,7 @@ Outcome Repair::lower(int i, Offsets& offsets, int64_t bytes, int64_t limit) {
       for (int k = 0; k < held.count(); ++k) offsets[held.items[k].source] = found[k];
       return outcome;
     }
-    // If a part of the window fails even with all its items let go, so does every plan.
+    // A narrow window with nothing pinned is a relaxation. If it has no plan, neither has the whole instance.
     const Span core = window_around(body_hulls_[i], margin / 8);
     found.clear();
     if (search(excerpt(core, members, nullptr, bytes), bytes, limit, found) == Outcome::kImpossible)
@@ -59,7 +59,7 @@ Outcome Repair::lower(int i, Offsets& offsets, int64_t bytes, int64_t limit) {
   return Outcome::kUndecided;
 }
 
-// Reaches about `margin` items further on each side.
+// Widens a hull by the starts of `margin` to 2 * `margin` items on each side.
 Span Repair::window_around(Span hull, int margin) {
   const int before = instance_.first_from(hull.first) - margin - static_cast<int>(random_.below(margin));
   const int after = instance_.first_from(hull.last) + margin + static_cast<int>(random_.below(margin));
@@ -81,8 +81,8 @@ std::vector<int> Repair::items_meeting(Span window) {
   return members;
 }
 
-// The members, cut off at the window's edges. With `outside`, each body that was cut is pinned at those
-// offsets.
+// Returns the instance of the members, clipped to the window. If `outside` is given, each body that crosses
+// an edge is pinned at its offset there.
 Instance Repair::excerpt(Span window, const std::vector<int>& members, const Offsets* outside,
                          int64_t bytes) {
   Instance excerpt;
@@ -99,8 +99,8 @@ Instance Repair::excerpt(Span window, const std::vector<int>& members, const Off
                        std::min(span.last, window.last) - window.first});
     }
     if (outside && !window.holds(body_hulls_[i])) {
-      // One that is too high itself is for another window to lower. Here, only its part under the roof
-      // counts.
+      // A pinned item may itself end above the target, and a later window will lower it. Here it is clipped
+      // to the target, so that it does not make this window infeasible.
       item.pin = (*outside)[i];
       item.alignment = 1;
       item.group = kUngrouped;

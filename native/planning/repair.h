@@ -1,4 +1,5 @@
-// Lowers a large plan by searching exactly in windows of time around the items that stick out.
+// Large-neighbourhood search. For each item that ends above the target, it takes a window of time around the
+// item, pins the items that cross the window's edges, and places the others again by exact search.
 #pragma once
 
 #include "planning/exact.h"
@@ -9,7 +10,7 @@ class Repair {
  public:
   Repair(const Instance& instance, Budget& budget, Random& random);
 
-  // Keeps the offsets valid, and never makes them higher. kImpossible holds for the whole instance.
+  // The offsets stay valid, and the plan never grows. kImpossible is a proof for the whole instance.
   Outcome attempt(Offsets& offsets, int64_t bytes, int64_t limit);
 
  private:
@@ -22,7 +23,7 @@ class Repair {
   const Instance& instance_;
   Budget& budget_;
   Random& random_;
-  std::vector<int> reaches_;  // for each run of items, the last section that any of them reaches
+  std::vector<int> reaches_;  // for each run of kRun items, the end of their latest hull
   std::vector<Span> body_hulls_;
 };
 

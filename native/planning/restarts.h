@@ -1,4 +1,4 @@
-// What the exact searches share: each makes one limited attempt after another.
+// The restart policy of both exact searches.
 #pragma once
 
 #include <bit>
@@ -8,8 +8,8 @@ namespace tenure::planning {
 
 enum class Outcome { kFound, kImpossible, kUndecided };
 
-// Luby's sequence, 1 1 2 1 1 2 4 1 1 2 1 1 2 4 8 ..., from n = 1. As the lengths of attempts, it is within a
-// logarithmic factor of the best schedule, whatever that is.
+// Returns term n of Luby's sequence, 1 1 2 1 1 2 4 1 1 2 1 1 2 4 8 ..., counting from 1. Restarts of these
+// lengths are within a logarithmic factor of the best fixed schedule, for any distribution of run times.
 inline int64_t luby(uint64_t n) {
   while (!std::has_single_bit(n + 1)) n -= std::bit_floor(n) - 1;
   return static_cast<int64_t>((n + 1) / 2);

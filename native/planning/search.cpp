@@ -47,7 +47,8 @@ void Search::draw_style() {
 Search::Move Search::choose_move() {
   Valley chosen{};
   int section = -1;
-  int64_t least_cost = 0, its_trouble = 1;  // The section to take has the least cost for its trouble.
+  // The chosen section has the least ratio of cost to trouble. Ratios are compared by cross-multiplying.
+  int64_t least_cost = 0, its_trouble = 1;
   packing_.for_each_valley([&](const Valley& valley) {
     if (!count_candidates(valley)) {
       chosen = valley;
@@ -89,7 +90,8 @@ bool Search::count_candidates(const Valley& valley) {
   return any;
 }
 
-// Prefers what keeps the skyline simple: an item that reaches a wall, and better still one level with it.
+// The value ordering prefers an item that leaves few steps in the skyline: one that touches a wall, and
+// better still one whose top is level with it. An item that leaves a hole beneath itself comes last.
 int Search::choose_item(const Valley& valley, int section) {
   int chosen = kSeal;
   std::pair<int, int> best;
@@ -119,8 +121,8 @@ bool Search::make(Move move) {
   return seals ? packing_.seal(move.valley) : packing_.place(move.item, move.valley);
 }
 
-// Goes back to the latest move that has a branch left and changed a section of the conflict. Had any later
-// one been made otherwise, the same failure would have come again. Returns false if there is no such move.
+// Backjumps to the latest move that changed a section of the conflict set and has a branch left. Any other
+// choice at a later move would meet the same failure. Returns false if there is no such move.
 bool Search::backtrack() {
   for (Span conflict = packing_.conflict(); !frames_.empty(); frames_.pop_back()) {
     Frame& frame = frames_.back();

@@ -1,8 +1,9 @@
-// Exact search for a plan of a given size.
+// Decides whether a plan of a given size exists, by depth-first search with conflict-directed backjumping.
+// `Packing` defines the moves.
 //
-// Run times are heavy-tailed: of two ways to branch, one may finish a thousand times sooner. So the search
-// starts afresh again and again, each time in a style drawn at random, and with a growing allowance of
-// failures.
+// Run times are heavy-tailed: of two branching heuristics, one may finish a thousand times sooner. So the
+// search restarts often. Each attempt draws its heuristics at random, and its limit on failures follows
+// Luby's sequence.
 #pragma once
 
 #include <array>
@@ -26,11 +27,13 @@ class Search {
   // Makes one more attempt, which ends early if the budget passes `limit`.
   Outcome attempt(int64_t bytes, int64_t limit);
 
-  // After kFound.
+  // This is valid after kFound.
   const Offsets& offsets() const { return packing_.offsets(); }
 
  private:
-  // Which section to fill next. Each takes the one with the fewest candidates, weighed in its own way.
+  // The variable ordering. Each takes the section with the fewest candidates: kLowest among the lowest
+  // valleys, and kAny among all. kTroubled divides by the section's past failures, as dom/wdeg does, and
+  // kLowAndTroubled also multiplies by the valley's height.
   enum class Focus { kLowest, kAny, kTroubled, kLowAndTroubled };
 
   static constexpr int kSeal = -1;
@@ -43,8 +46,8 @@ class Search {
   struct Frame {
     Move move;
     size_t mark;
-    Span changes;
-    Span reasons;  // the sections on which the move, and the failure of its first branch, depend
+    Span changes;  // the sections whose state the move changed
+    Span reasons;  // the conflict set: the sections on which the move and its failures depend
     bool last_branch;
   };
 

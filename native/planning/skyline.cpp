@@ -6,8 +6,9 @@
 namespace tenure::planning {
 namespace {
 
-// The items still to place, as points (first, last) in a k-d tree. The node for a slice of the array is its
-// middle element, and knows the box around the slice and the most urgent item left in it.
+// The items still to place, as points (first, last) in an implicit k-d tree. The node for a slice of the
+// array is its middle element. It holds the slice's bounding box, and the best rank that is left in the
+// slice.
 class Waiting {
  public:
   static constexpr int kNone = INT_MAX;
@@ -106,8 +107,10 @@ struct Ledge {
 
 }  // namespace
 
-// What a valley takes depends only on its own width, so valleys may be filled in any order. Always taking the
-// leftmost keeps the work in the cache: the skyline is two stacks, and the left one only ever steps down.
+// A valley is a ledge that is lower than both its neighbours. It takes the most urgent item whose hull lies
+// within it, or else rises to the lower neighbour. That choice depends only on the valley's span, so valleys
+// may be filled in any order. Taking the leftmost keeps the work in the cache: the skyline is then two
+// stacks, and the ledges on the left one descend.
 std::optional<Offsets> fill_valleys(const Instance& instance, const Order& order, Budget& budget,
                                     int64_t limit) {
   if (!budget.within(limit)) return std::nullopt;

@@ -11,7 +11,7 @@
 namespace tenure::planning {
 namespace {
 
-// Items that meet no item outside the range, and so can be planned alone.
+// A part is a range of items that meet no item outside it, and so can be planned alone.
 struct Part {
   int64_t bytes;
   int begin;
@@ -55,7 +55,7 @@ std::vector<int64_t> in_bytes(const Columns& columns, const Instance& instance, 
   return bytes;
 }
 
-// Items that take no room may still lie high, and the arena reaches to them.
+// The instance leaves out empty items, but a pin or a phase may put one high, and the arena must reach it.
 int64_t highest_end_alone(const Columns& columns) {
   int64_t highest = 0;
   for (size_t k = 0; k < columns.sizes.size(); ++k) {
@@ -105,7 +105,7 @@ class Solver {
     return offsets ? std::move(*offsets) : rough_first_fit(instance_, order, budget_);
   }
 
-  // Only the highest part is worth any work, and only until another is higher.
+  // The tallest part sets the arena's size. So it gets all the work, until it falls below the runner-up.
   void improve() {
     search_start_ = budget_.spent();
     std::priority_queue<Part> parts = find_parts(instance_, offsets_);

@@ -1,4 +1,5 @@
-// The solver's front door.
+// The solver's entry points. `solve` normalises the problem (instance.h), makes a greedy plan (greedy.h), and
+// then improves the tallest independent part of it (descent.h) until it meets the bound or the work runs out.
 #pragma once
 
 #include <functional>
@@ -21,7 +22,7 @@ struct Options {
 struct Progress {
   int64_t size = 0;   // of the best plan so far, or 0 before the first
   int64_t bound = 0;  // No plan is smaller.
-  int64_t work = 0;   // of Options::work
+  int64_t work = 0;   // the steps of Options::work that have been spent
 };
 
 struct Solution {
@@ -34,8 +35,8 @@ struct Solution {
 Solution solve(const Columns& columns, const Options& options,
                const std::function<bool(const Progress&)>& should_stop);
 
-// Exact search alone, until it has offsets within `bytes` or has proved that there are none.
-// This is how the tests compare each pruning rule with brute force.
+// Runs the exact search alone, until it has offsets within `bytes` or has proved that there are none. The
+// tests use it to compare each pruning rule with brute force.
 std::optional<std::vector<int64_t>> decide(const Columns& columns, int64_t bytes, Rules rules);
 
 }  // namespace tenure::planning

@@ -10,7 +10,9 @@ namespace {
 constexpr int kMostSections = 256;
 constexpr size_t kMostItems = 20;  // The table has an entry for each subset.
 
-// The lowest top of each set of items, stacked in its best order, follows from those of its subsets.
+// Finds the lowest stack of the items by dynamic programming over subsets. The lowest top of a set is the
+// least, over its members, of that member's top when it rests on the lowest stack of the others. For example,
+// two items of size 1 and alignment 4 have a load of 2, but their lowest stack ends at 5.
 int64_t lowest_stack(const Instance& instance, const std::vector<Item>& items, Budget& budget,
                      int64_t limit) {
   std::vector<int64_t> tops(size_t{1} << items.size(), kNever);

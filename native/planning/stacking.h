@@ -11,7 +11,8 @@ class Stacking {
 
   bool done() const { return sections_.empty(); }
 
-  // A bound in bytes from the fullest section not tried yet. It may give up on any that is at most `known`.
+  // Returns a bound in bytes from the fullest section not tried yet. It returns 0 if that section has too
+  // many items, or cannot give more than `known`.
   int64_t next_bound(int64_t known, Budget& budget, int64_t limit);
 
  private:

@@ -1,4 +1,4 @@
-// The few operations that look across lanes.
+// Operations across SIMD lanes, with scalar forms for the GPU.
 #pragma once
 
 #include "compiler/kernels/lane.h"
@@ -40,13 +40,13 @@ TENURE_INLINE void store(T* address, V x) {
   __builtin_memcpy(address, &x, sizeof x);
 }
 
-// first, first + 1, and so on.
+// Returns the lanes first, first + 1, and so on.
 TENURE_INLINE Doubles count_from(double first) {
   constexpr double steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
   return first + load<Doubles>(steps);
 }
 
-// The two numbers at `offset` in every second row, side by side.
+// Concatenates the pairs of doubles at `offset` in rows 0, 2, 4 and so on.
 TENURE_INLINE Doubles load_pairs(const double* const* rows, int offset) {
   const auto pair = [&](int row) { return load<Vector<double, 16>>(rows[row] + offset); };
 #if defined(__AVX512F__)
@@ -61,7 +61,8 @@ TENURE_INLINE Doubles load_pairs(const double* const* rows, int offset) {
 #endif
 }
 
-// A load places a pair anywhere in a vector for free, which leaves one shuffle for each result.
+// This transposes rows into lanes without a gather instruction. Inserting a pair from memory costs no
+// shuffle, so each result takes only the one that interleaves the even rows with the odd.
 template <int size>
 TENURE_INLINE void gather(Doubles (&x)[size], const double* table, int stride, Doubles index) {
   const auto offsets = __builtin_convertvector(index * stride, Vector<int, kVectorBytes / 2>);

@@ -1,11 +1,15 @@
 // An exponential window that slides towards earlier starts, at a constant cost for each bin that it passes.
 //
-// Scaling all weights changes no statistic, so the first bin has weight 1 and each next one `ratio` times the
-// last. A step back multiplies the sums by the ratio, adds a bin at the front and subtracts one at the tail.
+// The statistic does not change if all weights are scaled, so bin k of the window has the weight r^k, where r
+// = exp(-t_atom / tau). The sums of fa and fb use that weight, and those of a2, b2 and ab use its square.
 //
-// Subtraction leaves rounding errors behind, which would pass for data in a gap, or swamp it after a glitch.
-// So the window tracks how loud the subtracted bins would be by now, and sums afresh once they outweigh what
-// it holds. That takes a large drop in loudness each time, so it is rare.
+// A step is one of Horner's rule. For example, a window of three bins at bin 5 has the sum S = x5 + r x6 +
+// r^2 x7. To move to bin 4, it subtracts r^2 x7 from S, and then takes x4 + r S.
+//
+// Subtraction leaves rounding errors behind. In a gap they would pass for data, and after a glitch they would
+// swamp it. So the window also keeps the decayed loudness of the bins that it has subtracted, and sums its
+// bins again when that exceeds 16 times its own a2 + b2. Only a large drop in loudness causes this, so it is
+// rare.
 #pragma once
 
 #include "edges.h"
@@ -13,13 +17,15 @@
 
 namespace tenure::TENURE_ISA {
 
-// How much error a bin can leave behind, in the units of a2. The condition number amplifies errors in a2, b2
-// and ab, while those in fa and fb enter squared here, so the latter count only in a glitch.
+// A bin's loudness measures the rounding error that subtracting it can leave, in the units of a2. Errors in
+// a2, b2 and ab are amplified by the condition number. Those in fa and fb are not, so these get a small
+// weight, and matter only in a glitch.
 TENURE_INLINE double loudness(const double* bin) {
   return bin[0] + bin[1] + 1e-7 * (bin[3] * bin[3] + bin[4] * bin[4] + bin[5] * bin[5] + bin[6] * bin[6]);
 }
 
-// Of a bin's weight to the last one's. The limit changes only windows that hold one bin at most.
+// Returns r, the ratio of each bin's weight to that of the bin before it. The exponent is capped at 2, which
+// keeps 1 / r finite. The cap affects only tau < t_atom / 2, where a window holds at most one bin.
 template <class V>
 TENURE_INLINE V decay_ratio(const Grid& grid, V tau) {
   return exp(-at_most(static_cast<double>(grid.t_atom) / tau, splat<V>(2)));
@@ -37,7 +43,8 @@ class DecayingWindow {
     first_ = grid.bins + 1;
   }
 
-  // `start` must not be later than the last. `bins` has a spare one at its end. True if this summed afresh.
+  // `start` must not be later than in the previous call, and `bins` must have one spare bin at its end.
+  // Returns true if the sums were computed from scratch, which may have taken long.
   TENURE_INLINE bool move_to(double start, const Edges& edges, const double* bins) {
     const Index first = static_cast<Index>(edges.exp_first(start));
     const V end = edges.exp_end(start, tau_);
@@ -74,7 +81,7 @@ class DecayingWindow {
   }
 
   TENURE_INLINE void sum_afresh(Index first, V end, const double* bins) {
-    // Stores to this object might change the bins, for all that a compiler knows. A copy stays in registers.
+    // The compiler must assume that `bins` aliases this object. A local copy stays in registers.
     DecayingWindow window = *this;
     window.end_ = end;
     window.first_ = static_cast<Index>(last_lane(end));

@@ -28,13 +28,13 @@ class Edges {
     return tau_ + at_most(column, splat<V>(last_column_)) * dtau_;
   }
 
-  // Halves go up. The edge may lie outside the data.
+  // Rounds a time to the nearest edge, and a tie upwards. The edge may lie outside the data.
   template <class V>
   TENURE_INLINE V nearest_edge(V time) const {
     return edge_before(time + half_);
   }
 
-  // A rectangle off the data is moved onto the nearest bin.
+  // A rectangular window that lies outside the data is clamped to the nearest bin.
   TENURE_INLINE double rect_first(double start) const { return clamp(nearest_edge(start), 0.0, bins_ - 1); }
 
   template <class V>
@@ -54,7 +54,9 @@ class Edges {
   }
 
  private:
-  // The shift keeps each whole second away from a tie, by far more than the product's rounding error.
+  // Computes floor(time / t_atom) for a whole number of seconds, as a product that is rounded to nearest. The
+  // shift puts each such time at least half a second from a tie, which far exceeds the product's rounding
+  // error.
   template <class V>
   TENURE_INLINE V edge_before(V time) const {
     return nearest((time - (t_atom_ - 1) / 2) * inverse_);

@@ -19,12 +19,13 @@ struct Cell {
   double statistic, row, column;
 };
 
-// The numbers in a bin: a2, b2, ab, the parts of fa and of fb, and last the bin's `loudness`.
+// A bin holds a2, b2, ab, the real and imaginary parts of fa and of fb, and last its `loudness`.
 inline constexpr int kBinSize = 8;
-// The sums that make a statistic: one for each number in a bin, but the last.
+// The statistic is made from the window's sum of each of those numbers but the loudness.
 inline constexpr int kSums = 7;
 
-// The measures of the table of running totals, which rectangle.h describes. Both fill a cache line.
+// The table of running totals, which rectangle.h describes, has a header of 8 doubles and groups of 8 edges.
+// Eight doubles fill a cache line.
 inline constexpr int kTotalsHeader = 8, kEdgesInGroup = 8;
 
 }  // namespace tenure

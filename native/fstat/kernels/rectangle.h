@@ -1,7 +1,9 @@
 // A rectangular window's sums are the differences between the running totals at its two edges.
 //
-// Each total has a second double that collects the rounding errors of the first. With those, a quiet window
-// keeps all its digits after a glitch or a stretch of louder data. Most data rounds too little to need them.
+// The totals are compensated: each has a second double that collects the rounding errors of the first. For
+// example, after a glitch of 1e17 a bin of 1 leaves the total unchanged, and the window that holds only that
+// bin would sum to 0. The difference of the errors restores the 1. Most data rounds too little to need the
+// errors, and then they are not loaded.
 #pragma once
 
 #include "edges.h"
@@ -9,8 +11,8 @@
 
 namespace tenure::TENURE_ISA {
 
-// The parts at an edge are the totals, and then their errors. Without errors, one part is loaded in vain so
-// that the count is even.
+// The numbers at one edge, called its parts, are the 7 totals and then their 7 errors. `gather` loads parts
+// in pairs, so without errors an eighth part is loaded and ignored.
 template <class V, bool with_errors>
 struct Totals {
   static constexpr int kParts = with_errors ? 2 * kSums : kSums + 1;
@@ -35,14 +37,14 @@ class TotalsLayout {
   TENURE_INLINE explicit TotalsLayout(const Grid& grid)
       : interleaved(grid.dtau == grid.t_atom && grid.columns > 1) {}
 
-  // Where an edge's first part lies, and how far apart its parts are.
+  // These give the index of an edge's first part in the table, and the distance between its parts.
   TENURE_INLINE Index offset(Index edge) const {
     const Index within = interleaved ? edge & (kEdgesInGroup - 1) : 0;
     return kTotalsHeader + (edge - within) * 2 * kSums + within;
   }
   TENURE_INLINE Index stride() const { return interleaved ? kEdgesInGroup : 1; }
 
-  // The same edge in every lane.
+  // Broadcasts the totals at one edge to every lane.
   template <class V, bool with_errors>
   TENURE_INLINE Totals<V, with_errors> at(const double* table, double edge) const {
     const double* parts = table + offset(static_cast<Index>(edge));

@@ -1,4 +1,4 @@
-// From a window's sums to its statistic, and from there to its share of the Bayes factor.
+// The F-statistic of a window, from its sums, and the window's term of the Bayes factor.
 #pragma once
 
 #include "across.h"
@@ -7,7 +7,8 @@
 
 namespace tenure::TENURE_ISA {
 
-// Where the antenna matrix has a larger condition number, F is its mean in noise, which is 2.
+// Where the antenna matrix [[a, c], [c, b]] has a larger condition number than this, F is set to 2, its mean
+// in noise. A condition number k gives determinant / trace^2 = k / (k + 1)^2, so the test needs no root.
 inline constexpr double kMaxCondition = 1e4;
 
 template <class V>
@@ -21,7 +22,8 @@ TENURE_INLINE V statistic(const V (&sums)[kSums]) {
   return determinant > least ? power / determinant : splat<V>(2);
 }
 
-// exp(F - reference), or zero where that is too small to matter. It is of no use above exp(700).
+// Returns exp(F - reference), or zero below exp(-700). The result saturates at exp(700), so the caller must
+// sweep again with a higher reference if F can get there.
 template <class V>
 TENURE_INLINE V likelihood(V statistic, double reference) {
   const V x = statistic - reference, limit = splat<V>(700);

@@ -35,7 +35,7 @@ class Engine(Protocol):
         """Take checked atoms, whose first bin starts at `origin`, for the sweeps that follow."""
 
     def sweep(self, grid: Grid, out: Any, reference: float) -> Peak:
-        """`out` is None, or for the map: a contiguous NumPy array, or such a Tensor on the engine's GPU."""
+        """The map goes to `out`, if given: a contiguous array, or a Tensor on the engine's GPU."""
 
 
 # Each has a `make_engine` like the one below, and is imported when its kind of device is first used.

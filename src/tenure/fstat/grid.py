@@ -10,7 +10,7 @@ from tenure.fstat.atoms import MAX_TIME, Atoms, atom_length
 from tenure.planning.block import as_integer
 
 WINDOWS = ("none", "rect", "exp")
-"""In the order of lalpulsar's numbers for them."""
+"""The index of each name is lalpulsar's number for that window."""
 
 MAX_BINS = 2**22
 _YEAR = 365 * 86400
@@ -99,7 +99,7 @@ def bins_of(atoms: Atoms, t_atom: object, operation: str) -> Bins:
 
 
 def whole_data(bins: Bins) -> Windows:
-    """What the window "none" means."""
+    """The single window that covers all the data, which is what "none" means."""
     return Windows(
         "none", bins, Axis(bins.origin, 0, bins.t_atom), Axis(bins.end - bins.origin, 0, bins.t_atom)
     )

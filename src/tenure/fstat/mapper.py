@@ -16,13 +16,13 @@ from tenure.memory import Device, registry
 
 # Up to here, a sum of exp(F) over any grid fits in a double. A louder map is swept again from its peak.
 _LOUDEST_IN_ONE_SWEEP = 600.0
-# What is left of the amplitude prior after marginalising, for a cut-off of 1 (arXiv:1104.1704).
+# Marginalising over the amplitudes, with a prior cut off at 1, leaves this factor (arXiv:1104.1704).
 PRIOR_FACTOR = 70.0
 _WAY_OUT = "pass keep_map=False, which still gives the maximum and the Bayes factor, or take larger steps"
 
 
 class Mapper:
-    """Serves any windows of one shape and size, with an engine for each call in progress.
+    """Computes maps on any grid of one window and size. It pools engines, one for each running call.
 
     Taking and giving back an engine are single list operations, so threads need no lock.
     """

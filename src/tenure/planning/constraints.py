@@ -1,4 +1,4 @@
-"""What blocks that move as one ask of their common offset, and when a family of aliases is live."""
+"""The constraints on the common offset of blocks that move together, and the live times of aliases."""
 
 import math
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from tenure.errors import InputError
 from tenure.planning.block import Block, Span
 
-# The solver adds sizes to offsets in 64 bits, and this leaves it room to.
+# Under this limit, the solver's sums of offsets and sizes cannot overflow 64 bits.
 MAX_TOTAL = 2**62
 FREE = -1
 

@@ -26,7 +26,7 @@ class Shape:
     pin: int
 
     def needs_ties(self) -> bool:
-        """Otherwise its items are ordinary ones: there is only one, or they are all pinned."""
+        """Whether the solver must move its items together. One item, or pinned ones, need no tie."""
         return len(self.spans) > 1 and self.pin == FREE
 
 
