@@ -14,7 +14,7 @@ import tenure as tn
 from benchmarks.harness import data_folder, machine, print_table
 from tenure.models.tflite.outcome import Attendant
 from tenure.models.tflite.shrinking import shrink_model, terms_of
-from tenure.planning.result import size_without_reuse
+from tenure.planning.assignment import size_without_reuse
 
 
 def tflite_models():

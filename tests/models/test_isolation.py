@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,8 +9,6 @@ import pytest
 
 import tenure as tn
 from tenure.models.isolation import ChildError, call_isolated
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
 def child():

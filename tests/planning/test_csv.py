@@ -21,9 +21,22 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings(read, encoding):
     assert read(CLEAN, encoding) == BLOCKS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_its_byte_order_mark(read, encoding):
+    assert read("\ufeff" + CLEAN, encoding) == BLOCKS
+    for text in CLEAN, CLEAN.replace("é", "e"):
+        with pytest.raises(tn.InputError, match=r"ambiguous.*save the file as UTF-8"):
+            read(text, encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_encoding_may_show_only_at_the_end_of_a_long_file(read, encoding):
+    assert read(CLEAN.replace("size\n", "size\n" + "# A remark\n" * 30_000), encoding) == BLOCKS
 
 
 @pytest.mark.parametrize(

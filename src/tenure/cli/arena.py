@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 
 import click
 
 from tenure.cli.searching import attended, waiting
-from tenure.cli.summary import figures_of, misfit_figures
+from tenure.cli.summary import figures_of, misfit_figures, save_plan
+from tenure.files import STANDARD_STREAM
 from tenure.models.tflite.footprint import Footprint
 from tenure.models.tflite.header import write_header
 from tenure.models.tflite.outcome import Attendant, Outcome
@@ -44,18 +46,22 @@ def conclude(
     """Write the files and print the figures. A model that does not fit gets its report, but nothing else."""
     misfit = outcome.misfit(ram)
     if output and not misfit:
-        (outcome.write if output.suffix.lower() == ".tflite" else outcome.plan.save)(output)
+        if output.suffix.lower() == ".tflite":
+            outcome.write(output)
+        else:
+            save_plan(outcome.plan, output, as_json=as_json)
     if header and not misfit:
         write_header(outcome.after, header)
     if report:
         _write_report(outcome, report, source.name, rewritten)
+    echo = partial(click.echo, err=output is STANDARD_STREAM)
     if as_json:
         fit = misfit_figures(misfit) if misfit else {} if ram is None else {"fits": True}
-        click.echo(json.dumps(_figures(outcome) | fit))
+        echo(json.dumps(_figures(outcome) | fit))
     else:
-        click.echo("\n".join((*_table(outcome, rewritten), "")))
+        echo("\n".join((*_table(outcome, rewritten), "")))
         for topic, text in _notes(outcome, rewritten):
-            click.echo(f"{topic:13} {text}")
+            echo(f"{topic:13} {text}")
     for caution in outcome.cautions:
         click.echo(f"tenure: warning: {caution}", err=True)
     if misfit:

@@ -1,22 +1,21 @@
 """`tenure fstat`."""
 
 import json
-import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from tenure.cli.paths import FILE, check_targets
 from tenure.cli.progress import progress_bar
 from tenure.errors import InputError, OutOfMemoryError
+from tenure.files import is_standard_output
 from tenure.fstat import TransientMap, read_atoms, transient_map
 from tenure.fstat.grid import WINDOWS
 from tenure.fstat.plot import check_can_plot
 
-_PATH = click.Path(path_type=Path, readable=False)
 _NAME = "{name}"
 
 
@@ -25,7 +24,7 @@ def _seconds(name: str, help: str) -> Callable[[Callable[..., None]], Callable[.
 
 
 @click.command()
-@click.argument("sources", metavar="ATOMS...", nargs=-1, required=True, type=_PATH)
+@click.argument("sources", metavar="ATOMS...", nargs=-1, required=True, type=FILE)
 @click.option("--window", type=click.Choice(WINDOWS), default="rect", show_default=True, help="Its shape.")
 @_seconds("--t0", "The earliest start, as a GPS time. [default: the first atom]")
 @_seconds("--t0-band", "How much later the last start may be. [default: all the data]")
@@ -36,9 +35,9 @@ def _seconds(name: str, help: str) -> Callable[[Callable[..., None]], Callable[.
 @_seconds("--t-atom", "The length of an atom. [default: told from the times]")
 @click.option("--device", default="cpu", show_default=True, help="Where to compute: cpu, cuda, cuda:1, ...")
 @click.option(
-    "-o", "--output", metavar="MAP", type=_PATH, help="Write the map as the text that PyFstat reads."
+    "-o", "--output", metavar="MAP", type=FILE, help="Write the map as the text that PyFstat reads."
 )
-@click.option("--plot", metavar="PNG", type=_PATH, help="Draw the map and its posteriors (.png, .pdf, .svg).")
+@click.option("--plot", metavar="PNG", type=FILE, help="Draw the map and its posteriors (.png, .pdf, .svg).")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file, a line each.")
 def command(
     sources: tuple[Path, ...], output: Path | None, plot: Path | None, as_json: bool, **options: Any
@@ -47,9 +46,11 @@ def command(
 
     ATOMS are text files from PyFstat or lalpulsar. With several, put {name} in MAP and PNG: it stands for
     each file's name without its suffix. A bad file is reported, and the others still run.
+    A dash stands for standard input, or as MAP for standard output.
     """
     jobs = [(source, _named(output, source), _named(plot, source)) for source in sources]
-    _check_targets(sources, [target for _, *targets in jobs for target in targets if target])
+    advice = f"put {_NAME} in its name, as in '{_NAME}_map.dat', and give the inputs different names"
+    check_targets([target for _, *targets in jobs for target in targets], sources, advice)
     if plot:
         check_can_plot(plot)
     failed = False
@@ -64,31 +65,16 @@ def command(
             click.echo(f"tenure: {error}", err=True)
             failed = True
         else:
-            click.echo(json.dumps(fields) if as_json else _in_words(fields))
+            click.echo(
+                json.dumps(fields) if as_json else _in_words(fields),
+                err=bool(output and is_standard_output(output)),
+            )
     if failed:
         raise SystemExit(2)
 
 
 def _named(pattern: Path | None, source: Path) -> Path | None:
-    return pattern and Path(str(pattern).replace(_NAME, source.stem))
-
-
-def _check_targets(sources: Sequence[Path], targets: Sequence[Path]) -> None:
-    inputs, seen = {os.path.realpath(source) for source in sources}, set()
-    for target in targets:
-        if (place := os.path.realpath(target)) in inputs:
-            raise InputError(f"{target}: this is one of the inputs; write to another file")
-        with suppress(OSError):  # Any other fault is reported by the write itself.
-            if not target.parent.is_dir():
-                raise InputError(f"{target}: cannot write: there is no folder {target.parent}; make it first")
-            if target.is_dir():
-                raise InputError(f"{target}: cannot write: this is a folder; give a file's name")
-        if place in seen:
-            raise InputError(
-                f"{target}: two outputs would go to this file; put {_NAME} in its name, as in "
-                f"'{_NAME}_map.dat', and give the inputs different names"
-            )
-        seen.add(place)
+    return Path(str(pattern).replace(_NAME, source.stem)) if _NAME in str(pattern) else pattern
 
 
 def _run(

@@ -1,15 +1,14 @@
 """What `tenure plan` and `tenure shrink` both take."""
 
-import os
 import re
 from fractions import Fraction
 from pathlib import Path
 
 import click
 
+from tenure.cli.paths import FILE, check_targets
 from tenure.errors import InputError
 
-FILE = click.Path(path_type=Path, readable=False)
 _BYTES = re.compile(r"([0-9]{1,30}(?:\.[0-9]{1,30})?)\s*(?:([kmgt])(i?b?)|b|bytes)?")
 
 
@@ -48,15 +47,12 @@ report = click.option("--report", type=FILE, metavar="FILE.html", help="Draw the
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 
 
-def check_outputs(output: Path | None, header: Path | None, report: Path | None) -> None:
-    """Catch a mistyped name now, and not after the search."""
+def check_outputs(source: Path, output: Path | None, header: Path | None, report: Path | None) -> None:
+    """Catch a mistyped name now, and not after the search. Only `output` may be the source."""
     if header and header.suffix.lower() not in (".h", ".hh", ".hpp"):
         raise InputError(f"{header}: end a header's name in .h")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{report}: a report is a web page; end its name in .html")
-    # The methods of Path raise on a name that is too long.
-    for path in filter(None, (output, header, report)):
-        if not os.path.isdir(path.parent):  # noqa: PTH112
-            raise InputError(f"{path}: cannot write: there is no folder {path.parent}")
-        if os.path.isdir(path):  # noqa: PTH112
-            raise InputError(f"{path}: cannot write: this is a folder; give a file's name")
+    advice = "give each a name of its own"
+    check_targets([header, report], [source], advice)
+    check_targets([output, header, report], [], advice)

@@ -10,12 +10,15 @@ from typing import Any
 import click
 
 from tenure.cli import options
+from tenure.cli.paths import FILE, is_same_file
 from tenure.cli.searching import attended
-from tenure.cli.summary import misfit_figures, print_summary
+from tenure.cli.summary import misfit_figures, print_summary, save_plan
 from tenure.errors import DoesNotFitError, InputError
+from tenure.files import STANDARD_STREAM, naming
 from tenure.models import read_blocks
 from tenure.planning import plan
-from tenure.planning.formats import check_plan_suffix, naming
+from tenure.planning.formats import check_plan_suffix
+from tenure.planning.formats.csv import lost_by_saving
 from tenure.planning.solver import STRATEGIES, watching
 
 
@@ -27,9 +30,9 @@ def _parse_dim(text: str) -> tuple[str, int]:
 
 
 @click.command()
-@click.argument("source", metavar="INPUT", type=options.FILE)
+@click.argument("source", metavar="INPUT", type=FILE)
 @click.option(
-    "-o", "--output", type=options.FILE, help="Save the plan as .json or .csv, or embed it in a .tflite copy."
+    "-o", "--output", type=FILE, help="Save the plan as .json or .csv, or embed it in a .tflite copy."
 )
 @click.option(
     "--capacity",
@@ -67,12 +70,16 @@ def command(
     """Find the smallest arena for a model or a list of lifetimes.
 
     INPUT is an .onnx or .tflite model, or a .csv with the columns id, lower, upper and size.
+    A dash as INPUT reads a .csv from standard input. With -o -, the plan goes to standard output as CSV, or
+    with --json as JSON, and the figures go to standard error.
     Ctrl-C ends the search, and keeps the best plan so far.
     """
     is_tflite = source.suffix.lower() == ".tflite"
     if output and not (is_tflite and output.suffix.lower() == ".tflite"):
         check_plan_suffix(output)
-    options.check_outputs(output, header, report)
+    options.check_outputs(source, output, header, report)
+    if output and is_same_file(source, output):
+        _check_nothing_is_lost(source, output, planning["alignment"])
     if len(dict(dims)) < len(set(dims)):
         raise click.UsageError("--dim gives one name two values")
     if is_tflite:
@@ -82,7 +89,7 @@ def command(
 
         if dims:
             raise InputError(f"{source}: --dim applies only to an .onnx model")
-        with _reporting_misfit(as_json):
+        with _reporting_misfit(as_json, output):
             outcome = plan_model(source, cpu_named(cpu), in_place, planning, Onlooker("planning"))
         if planning["capacity"] is not None and ram is None:
             note = f"the whole arena takes {outcome.after.arena} bytes, and --ram bounds that"
@@ -93,22 +100,31 @@ def command(
     if ram is not None or cpu != "host" or header:
         raise InputError(f"{source}: --ram, --cpu and --header apply only to a .tflite model; see --capacity")
     blocks = read_blocks(source, dims=dict(dims) or None, in_place=in_place)
-    with _reporting_misfit(as_json), attended("planning") as watch, watching(watch), naming(source):
+    with _reporting_misfit(as_json, output), attended("planning") as watch, watching(watch), naming(source):
         result = plan(blocks, **planning)
     if output:
-        result.save(output)
+        save_plan(result, output, as_json=as_json)
     if report:
         from tenure.planning.report import write_report
 
         write_report(result, report, source.name)
-    print_summary(result, as_json=as_json)
+    print_summary(result, as_json=as_json, err=output is STANDARD_STREAM)
+
+
+def _check_nothing_is_lost(source: Path, output: Path, alignment: int) -> None:
+    """A planned model holds all of the given one, and a saved plan holds all of a plain table."""
+    suffixes = source.suffix.lower(), output.suffix.lower()
+    if suffixes != (".tflite", ".tflite"):
+        lost = lost_by_saving(source, alignment) if suffixes == (".csv", ".csv") else "its contents"
+        if lost:
+            raise InputError(f"{output}: this is the input, which would lose {lost}; write to another file")
 
 
 @contextmanager
-def _reporting_misfit(as_json: bool) -> Iterator[None]:
+def _reporting_misfit(as_json: bool, output: Path | None) -> Iterator[None]:
     try:
         yield
     except DoesNotFitError as error:
         if as_json:
-            click.echo(json.dumps(misfit_figures(error)))
+            click.echo(json.dumps(misfit_figures(error)), err=output is STANDARD_STREAM)
         raise

@@ -6,13 +6,15 @@ import click
 
 from tenure.cli import options
 from tenure.cli.arena import Onlooker, conclude
+from tenure.cli.paths import FILE, is_same_file
 from tenure.errors import InputError
+from tenure.files import STANDARD_STREAM
 from tenure.models.tflite.shrinking import shrink_model, terms_of
 
 
 @click.command()
-@click.argument("source", metavar="MODEL.tflite", type=options.FILE)
-@click.option("-o", "--output", type=options.FILE, metavar="SMALL.tflite", help="Write the rewritten model.")
+@click.argument("source", metavar="MODEL.tflite", type=FILE)
+@click.option("-o", "--output", type=FILE, metavar="SMALL.tflite", help="Write the rewritten model.")
 @options.ram
 @options.cpu
 @click.option(
@@ -51,7 +53,13 @@ def command(
     """
     if output and output.suffix.lower() != ".tflite":
         raise InputError(f"{output}: the result is a model; end its name in .tflite")
-    options.check_outputs(output, header, report)
+    if source is STANDARD_STREAM:
+        raise InputError("a model cannot come from standard input; give its file's name")
+    if output and is_same_file(source, output):
+        raise InputError(
+            f"{output}: this is the input, whose own operators would be lost; write to another file"
+        )
+    options.check_outputs(source, output, header, report)
     names = None if operators is None else operators.replace(",", " ").split()
     terms = terms_of(ram, cpu, names, max_extra_macs, effort)
     outcome = shrink_model(source, terms, Onlooker("shrinking"))

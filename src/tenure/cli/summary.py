@@ -1,11 +1,16 @@
-"""What `tenure plan` and `tenure verify` print about a plan."""
+"""What `tenure plan` and `tenure verify` write and print about a plan."""
 
 import json
+from functools import partial
+from pathlib import Path
 
 import click
 
 from tenure.errors import DoesNotFitError
-from tenure.planning.result import Plan, size_without_reuse
+from tenure.files import STANDARD_STREAM
+from tenure.planning.assignment import size_without_reuse
+from tenure.planning.formats import write_plan
+from tenure.planning.result import Plan
 from tenure.planning.wording import in_units, verdict
 
 
@@ -22,16 +27,22 @@ def misfit_figures(error: DoesNotFitError) -> dict[str, object]:
     }
 
 
-def print_summary(plan: Plan, *, as_json: bool) -> None:
+def save_plan(plan: Plan, path: Path, *, as_json: bool) -> None:
+    """Standard output has no suffix, so there `--json` chooses the format."""
+    write_plan(plan, path, "json" if as_json and path is STANDARD_STREAM else None)
+
+
+def print_summary(plan: Plan, *, as_json: bool, err: bool = False) -> None:
+    echo = partial(click.echo, err=err)
     if as_json:
-        click.echo(json.dumps(figures_of(plan)))
+        echo(json.dumps(figures_of(plan)))
         return
     no_reuse = size_without_reuse(plan)
     width = len(str(max(no_reuse, plan.size, len(plan.blocks))))
-    click.echo(f"blocks       {len(plan.blocks):{width}}")
+    echo(f"blocks       {len(plan.blocks):{width}}")
     for name, size, note in (
         ("arena", plan.size, verdict(plan)),
         ("lower bound", plan.lower_bound, ""),
         ("no reuse", no_reuse, ""),
     ):
-        click.echo(f"{name:12} {size:{width}} bytes  {in_units(size):>10}  {note}".rstrip())
+        echo(f"{name:12} {size:{width}} bytes  {in_units(size):>10}  {note}".rstrip())

@@ -1,26 +1,30 @@
 """Draws a map with its posteriors."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenure.errors import InputError
 from tenure.files import PathLike, replacing
-from tenure.fstat.grid import Axis
-
-if TYPE_CHECKING:
-    from tenure.fstat.result import TransientMap
+from tenure.fstat.engine import Peak
+from tenure.fstat.grid import Axis, Windows
 
 _FORMATS = (".png", ".pdf", ".svg")
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 # No more cells than pixels along a side, so that the peak is never lost between two of them.
 _MOST_CELLS = 600
 _LINE, _MARK = "#31688e", "#e8362d"
+
+
+class Marginals(NamedTuple):
+    """The log of the Bayes factor, and the posterior densities of the start and the duration."""
+
+    ln_bayes: float
+    t0: NDArray[np.float64]
+    tau: NDArray[np.float64]
 
 
 def check_can_plot(path: PathLike) -> None:
@@ -32,11 +36,19 @@ def check_can_plot(path: PathLike) -> None:
         raise InputError(f"{path}: a plot needs Matplotlib ({error}); pip install 'tenure[plot]'") from error
 
 
-def plot_map(path: PathLike, result: TransientMap, F: NDArray[np.float32], title: str) -> None:
+def plot_map(
+    path: PathLike,
+    windows: Windows,
+    F: NDArray[np.float32],
+    peak: Peak,
+    marginals: Marginals | None,
+    title: str,
+) -> None:
     check_can_plot(path)
     from matplotlib.figure import Figure
 
-    t0, tau = result._windows.t0, result._windows.tau
+    t0, tau = windows.t0, windows.tau
+    best_t0, best_tau = t0.at(peak.row), tau.at(peak.column)
     (t0_unit, t0_scale), (tau_unit, tau_scale) = _unit(t0.band), _unit(tau.first + tau.band)
 
     def across(seconds: Any) -> Any:
@@ -46,30 +58,28 @@ def plot_map(path: PathLike, result: TransientMap, F: NDArray[np.float32], title
         return seconds / tau_scale
 
     figure = Figure(figsize=(8, 7), dpi=150, layout="constrained")
-    summary = f"{result.window} window, largest 2F = {2 * result.max_F:.5g}"
-    if result.t0_posterior is None or result.tau_posterior is None:
+    summary = f"{windows.window} window, largest 2F = {2 * peak.F:.5g}"
+    if marginals is None:
         main = figure.subplots()
     else:
-        summary += f", ln B = {result.ln_bayes:.5g}"
+        summary += f", ln B = {marginals.ln_bayes:.5g}"
         (top, corner), (main, side) = figure.subplots(
             2, 2, sharex="col", sharey="row", width_ratios=(5, 1), height_ratios=(1, 5)
         )
         corner.set_axis_off()
-        _draw_posterior(top, result.t0_posterior, across(_edges(t0)), "vertical")
-        _draw_posterior(side, result.tau_posterior, up(_edges(tau)), "horizontal")
+        _draw_posterior(top, marginals.t0, across(_edges(t0)), "vertical")
+        _draw_posterior(side, marginals.tau, up(_edges(tau)), "horizontal")
         top.set_ylabel("posterior")
         side.set_xlabel("posterior")
 
     reduced, t0_edges, tau_edges = _reduce(F, t0, tau)
     mesh = main.pcolormesh(across(t0_edges), up(tau_edges), 2.0 * reduced.T, rasterized=True)
-    best = f"best: start {result.t0_ml}, {result.tau_ml} s"
-    main.plot(
-        across(result.t0_ml), up(result.tau_ml), "+", color=_MARK, ms=12, mew=2, clip_on=False, label=best
-    )
+    best = f"best: start {best_t0}, {best_tau} s"
+    main.plot(across(best_t0), up(best_tau), "+", color=_MARK, ms=12, mew=2, clip_on=False, label=best)
     main.legend(loc="upper right")
     main.set(
         xlabel=f"start ({t0_unit} after GPS {t0.first})",
-        ylabel=f"{'decay time' if result.window == 'exp' else 'duration'} ({tau_unit})",
+        ylabel=f"{'decay time' if windows.window == 'exp' else 'duration'} ({tau_unit})",
         xlim=across(t0_edges[[0, -1]]),
         ylim=up(tau_edges[[0, -1]]),
     )

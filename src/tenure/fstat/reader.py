@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenure.errors import InputError
-from tenure.files import PathLike, check_path
+from tenure.files import PathLike, check_path, naming
 from tenure.fstat.atoms import ATOM, MAX_TIME, value_fault
-from tenure.planning.formats import naming
 from tenure.planning.formats.text import read_text
 
 MAX_DETECTORS = 10

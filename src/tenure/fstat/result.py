@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from tenure.errors import InputError
 from tenure.files import PathLike, check_path
+from tenure.fstat.engine import Peak
 from tenure.fstat.grid import Windows
+from tenure.fstat.plot import Marginals, plot_map
 from tenure.fstat.writer import write_map
 
 
@@ -71,9 +73,10 @@ class TransientMap:
 
     def plot(self, path: PathLike, *, title: str = "") -> None:
         """Draw the map, and its posteriors if it has them, as a .png, .pdf or .svg. Needs `tenure[plot]`."""
-        from tenure.fstat.plot import plot_map
-
-        plot_map(path, self, self._map_to_write(path, "TransientMap.plot"), title)
+        F, marginals = self._map_to_write(path, "TransientMap.plot"), None
+        if self.ln_bayes is not None and self.t0_posterior is not None and self.tau_posterior is not None:
+            marginals = Marginals(self.ln_bayes, self.t0_posterior, self.tau_posterior)
+        plot_map(path, self._windows, F, Peak(self.max_F, *self.argmax), marginals, title)
 
     def __repr__(self) -> str:
         bayes = "" if self.ln_bayes is None else f", ln_bayes={self.ln_bayes:.6g}"

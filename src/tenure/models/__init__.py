@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from importlib import import_module
 
 from tenure.errors import InputError
-from tenure.files import PathLike
+from tenure.files import PathLike, naming
 from tenure.planning.block import Block
-from tenure.planning.formats import TABLES, format_of, naming
+from tenure.planning.formats import TABLES, format_of
 from tenure.planning.problem import make_problem
 
 _READERS = {

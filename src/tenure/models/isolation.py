@@ -6,6 +6,7 @@ Importing such a library takes a second or two, so a child that has done its wor
 import atexit
 import os
 import pickle
+import resource
 import signal
 import subprocess
 import sys
@@ -80,9 +81,8 @@ def cause_of_death(status: int) -> str:
 
 def limit_time(seconds: int) -> None:
     """In a child: have the system end it after this much more CPU time, even if its parent is killed."""
-    if sys.platform != "win32":
-        signal.signal(signal.SIGPROF, signal.SIG_DFL)
-        signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def _start() -> subprocess.Popen[bytes]:
@@ -111,9 +111,7 @@ def _ask(child: subprocess.Popen[bytes], request: object) -> Any:
 
 def _dismiss(child: subprocess.Popen[bytes]) -> None:
     with suppress(OSError), child:
-        if sys.platform == "win32":
-            child.kill()
-        elif child.returncode is None:  # Once it has been waited for, its id may be another's.
+        if child.returncode is None:  # Once it has been waited for, its id may be another's.
             os.killpg(child.pid, signal.SIGKILL)
 
 
@@ -144,10 +142,6 @@ def _answer(function: Callable[..., object], arguments: tuple[object, ...], seco
 
 
 def _limit_memory() -> None:
-    if sys.platform == "win32":
-        return
-    import resource
-
     limits = {resource.RLIMIT_CORE: 0}
     with suppress(OSError):
         # On top of what is mapped already, since a sanitizer reserves terabytes at start-up.

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from tenure.errors import InputError, InvalidPlanError
 from tenure.files import PathLike
 from tenure.planning import formats, verifier
+from tenure.planning.assignment import Assignment
 from tenure.planning.block import Block
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Assignment):
     """Where each block lies in one arena.
 
     Attributes:
@@ -21,13 +22,6 @@ class Plan:
         optimal: True only if it is proved that no smaller plan exists.
         alignment: Every block but an alias lies at a multiple of this, as well as of its own alignment.
     """
-
-    blocks: tuple[Block, ...]
-    offsets: Mapping[str, int]
-    size: int
-    lower_bound: int
-    optimal: bool
-    alignment: int = 1
 
     def save(self, path: PathLike) -> None:
         """Write the plan to a `.json` or `.csv` file."""
@@ -69,11 +63,6 @@ def checked_plan(
     return Plan(
         blocks, offsets, usage.size, usage.peak, usage.size <= max(usage.peak, proved_bound), alignment
     )
-
-
-def size_without_reuse(plan: Plan) -> int:
-    """The bytes needed if no block took another's place."""
-    return sum(block.size for block in plan.blocks if block.alias_of is None)
 
 
 def verify(plan: Plan) -> None:

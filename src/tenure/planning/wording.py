@@ -1,6 +1,6 @@
 """A plan's figures in words, for the command line and the report alike."""
 
-from tenure.planning.result import Plan
+from tenure.planning.assignment import Assignment
 
 _UNITS = ("KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
@@ -10,7 +10,7 @@ def in_units(size: int) -> str:
     return f"{size / 1024**power:.1f} {_UNITS[power - 1]}" if power > 0 else f"{size} B"
 
 
-def verdict(plan: Plan) -> str:
+def verdict(plan: Assignment) -> str:
     if plan.size == plan.lower_bound:
         return "optimal: at the lower bound"
     excess = plan.size - plan.lower_bound

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tenure.errors import DoesNotFitError, InputError
+from tenure.files import naming
 from tenure.models.executorch.control import displaced_regions, warn_of_lost_views
 from tenure.models.executorch.storage import DEFAULT_MEMORY, base_of, memory_of, update_specs
 from tenure.models.isolation import is_installed
 from tenure.planning.block import Block
-from tenure.planning.formats import naming
 from tenure.planning.solver import plan
 
 if TYPE_CHECKING:

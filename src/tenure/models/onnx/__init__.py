@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from tenure.errors import InputError
-from tenure.files import PathLike
+from tenure.files import PathLike, naming
 from tenure.models.isolation import ChildError, call_isolated, is_installed
 from tenure.models.modelfile import read_model_bytes
 from tenure.planning.block import Block, as_integer
-from tenure.planning.formats import naming
 
 _CPU_SECONDS = 120
 _MISSING = "reading ONNX models needs an extra: pip install 'tenure[onnx]'"

@@ -6,13 +6,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from tenure.errors import DoesNotFitError, InvalidPlanError
-from tenure.files import PathLike, replacing
+from tenure.files import PathLike, naming, replacing
 from tenure.models.tflite.arena.cpus import HOST
 from tenure.models.tflite.arena.persistent import unknown_operators
 from tenure.models.tflite.check import Check
 from tenure.models.tflite.footprint import Footprint
 from tenure.models.tflite.work import multiply_adds
-from tenure.planning.formats import naming
 from tenure.planning.result import Plan
 from tenure.planning.solver import Watcher
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tenure.errors import DoesNotFitError
-from tenure.files import PathLike, check_path
+from tenure.files import PathLike, check_path, naming
 from tenure.models.tflite import advice
 from tenure.models.tflite.arena.cpus import HOST, Cpu, cpu_named
 from tenure.models.tflite.arena.placement import replay, scratch_blocks
@@ -19,7 +19,6 @@ from tenure.models.tflite.offsets import with_offsets
 from tenure.models.tflite.outcome import Attendant, ModelPlan, Outcome, about, decide, deliver
 from tenure.models.tflite.reader import parse, read_model
 from tenure.planning.block import Block, as_integer
-from tenure.planning.formats import naming
 from tenure.planning.result import Plan
 from tenure.planning.solver import plan, watching
 

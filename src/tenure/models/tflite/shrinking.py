@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tenure.errors import InputError
-from tenure.files import PathLike, check_path
+from tenure.files import PathLike, check_path, naming
 from tenure.models.tflite import advice
 from tenure.models.tflite.arena.cpus import cpu_named
 from tenure.models.tflite.arena.persistent import whole_arena
@@ -22,7 +22,6 @@ from tenure.models.tflite.rewrite.appraisal import MODEL_EFFORT
 from tenure.models.tflite.rewrite.search import Terms, search
 from tenure.models.tflite.writer import with_main
 from tenure.planning.block import as_integer
-from tenure.planning.formats import naming
 from tenure.planning.result import Plan
 from tenure.planning.solver import as_amount, plan
 

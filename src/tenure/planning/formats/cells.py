@@ -18,7 +18,6 @@ _DECIMAL = re.compile(
 )
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 
 
 def read_number(cell: str, column: str) -> int:
@@ -51,8 +50,7 @@ def read_number(cell: str, column: str) -> int:
 
 def write_id(id: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the id, and `read_id` from trimming it."""
-    cell = "'" + id if _needs_apostrophe(id) else id
-    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+    return "'" + id if _needs_apostrophe(id) else id
 
 
 def read_id(cell: str) -> str:

@@ -1,18 +1,19 @@
 """Lifetimes and plans as tables, in the dialects of MiniMalloc and omnimalloc."""
 
+import codecs
 import csv
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tenure.errors import InputError
-from tenure.files import PathLike, replacing
+from tenure.files import PathLike, naming, replacing
+from tenure.planning.assignment import Assignment
 from tenure.planning.block import Block, GroupedBlock, Span, as_integer
-from tenure.planning.formats import StoredPlan, naming
 from tenure.planning.formats.cells import read_id, read_number, write_id
-from tenure.planning.formats.table import Table, find_table
+from tenure.planning.formats.stored import StoredPlan
+from tenure.planning.formats.table import Table, find_table, is_comment
 from tenure.planning.formats.text import read_text
-from tenure.planning.result import Plan
 
 _IDS = ("id", "buffer_id", "buffer", "name")
 _LOWERS = ("lower", "begin", "start")
@@ -29,6 +30,9 @@ _OPTIONAL: tuple[str, ...] = (
     "plan_alignment",
 )
 _OPTIONAL += ("rigid_group", "rigid_shift")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+# Spreadsheets may split at these too, but the csv module sees no need to quote them.
+_OTHER_SEPARATORS = re.compile(r"[;\t\r]")
 _GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(@[0-9]+:[0-9]+)?")
 
 
@@ -42,6 +46,27 @@ def read_blocks(path: PathLike) -> list[Block]:
         return blocks
 
 
+def lost_by_saving(path: PathLike, alignment: int) -> str | None:
+    """Name something in a table of lifetimes that its saved plan would not hold, if there is anything."""
+    with naming(path):
+        table = find_table(read_text(path), _REQUIRED, _OPTIONAL)
+        if table.has_title():
+            return "the text above its header"
+        spare_ids = [name for name in _IDS if name in table.columns][1:]
+        kept = {at for name, at in table.columns.items() if name not in spare_ids}
+        gaps = table.columns.get("gaps")
+        for line, row in table.rows(comments=True):
+            if is_comment(row):
+                return f"the comment on line {line}"
+            if others := [at for at, cell in enumerate(row) if at not in kept and cell.strip()]:
+                return f"column {others[0] + 1}, which Tenure does not read"
+            if gaps is not None and "@" in row[gaps]:
+                return f"the partial gap on line {line}"
+        if any(stored not in (1, alignment) for _, _, stored in _read_rows(table, "pin")):
+            return "its plan_alignment, unless --alignment repeats it"
+    return None
+
+
 def _ends_with_totals(blocks: list[Block]) -> bool:
     if len(blocks) < 3 or not re.match(r"(grand )?total|sum", blocks[-1].id, re.IGNORECASE):
         return False
@@ -49,18 +74,17 @@ def _ends_with_totals(blocks: list[Block]) -> bool:
     return (last.upper, last.size) == (sum(b.upper for b in others), sum(b.size for b in others))
 
 
-def read_plan(path: PathLike) -> StoredPlan:
-    with naming(path):
-        table = find_table(read_text(path), (*_REQUIRED, ("offset",)), _OPTIONAL[1:])
-        blocks, offsets, alignments = [], {}, set()
-        for block, offset, alignment in _read_rows(table, "pin"):
-            blocks.append(block)
-            alignments.add(alignment)
-            if offset is not None:
-                offsets[block.id] = offset
-        if len(alignments) > 1:
-            raise InputError("plan_alignment must be the same in every row")
-        return StoredPlan(tuple(blocks), offsets, as_integer(max(alignments, default=1), "plan_alignment", 1))
+def parse_plan(text: str) -> StoredPlan:
+    table = find_table(text, (*_REQUIRED, ("offset",)), _OPTIONAL[1:])
+    blocks, offsets, alignments = [], {}, set()
+    for block, offset, alignment in _read_rows(table, "pin"):
+        blocks.append(block)
+        alignments.add(alignment)
+        if offset is not None:
+            offsets[block.id] = offset
+    if len(alignments) > 1:
+        raise InputError("plan_alignment must be the same in every row")
+    return StoredPlan(tuple(blocks), offsets, as_integer(max(alignments, default=1), "plan_alignment", 1))
 
 
 def _read_rows(table: Table, pin_column: str) -> Iterator[tuple[Block, int | None, int]]:
@@ -123,7 +147,7 @@ def _read_gaps(cell: str, past_end: int) -> Iterator[Span]:
             yield int(gap[1]), int(gap[2]) + past_end
 
 
-def write_plan(plan: Plan, path: PathLike) -> None:
+def write_plan(plan: Assignment, path: PathLike) -> None:
     """Columns that would say nothing are left out, so a plain plan is in MiniMalloc's own form."""
     blocks = plan.blocks
     columns: dict[str, Callable[[Block], object]] = {
@@ -147,15 +171,15 @@ def write_plan(plan: Plan, path: PathLike) -> None:
     if plan.alignment != 1:
         columns["plan_alignment"] = lambda block: plan.alignment
     columns["offset"] = lambda block: plan.offsets[block.id]
-    longest = csv.field_size_limit()
     with replacing(path) as file:
-        file.write(",".join(columns).encode() + b"\n")
+        plain, quoted = (
+            csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n", quoting=quoting)
+            for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC)
+        )
+        plain.writerow(columns)
         for block in blocks:
-            line = ",".join([str(cell(block)) for cell in columns.values()])
-            try:
-                encoded = line.encode()
-            except UnicodeEncodeError:
-                encoded = None
-            if encoded is None or len(line) > longest:
+            row = [column(block) for column in columns.values()]
+            text = "".join([cell for cell in row if isinstance(cell, str)])
+            if len(text) > csv.field_size_limit() or _SURROGATE.search(text):
                 raise InputError(f"{path}: a CSV file cannot hold block {block.id[:60]!r}; save as .json")
-            file.write(encoded + b"\n")
+            (quoted if _OTHER_SEPARATORS.search(text) else plain).writerow(row)

@@ -5,10 +5,9 @@ from typing import Any
 
 from tenure.errors import InputError
 from tenure.files import PathLike, replacing
+from tenure.planning.assignment import Assignment
 from tenure.planning.block import Block, GroupedBlock, as_integer, check_count, options_of
-from tenure.planning.formats import StoredPlan, naming
-from tenure.planning.formats.text import read_text
-from tenure.planning.result import Plan
+from tenure.planning.formats.stored import StoredPlan
 
 _FORMAT = "tenure-plan"
 _VERSION = 1
@@ -17,7 +16,7 @@ _OPTIONAL = ("alignment", "gaps", "alias_of", "alias_offset")
 _STORED_AS = {"offset": "pin", "group": "rigid_group", "shift": "rigid_shift"}
 
 
-def write_plan(plan: Plan, path: PathLike) -> None:
+def write_plan(plan: Assignment, path: PathLike) -> None:
     head = {"format": _FORMAT, "version": _VERSION}
     head |= {name: getattr(plan, name) for name in ("size", "lower_bound", "optimal", "alignment")}
     with replacing(path) as file:
@@ -29,28 +28,25 @@ def write_plan(plan: Plan, path: PathLike) -> None:
         file.write(b"\n  ]\n}\n")
 
 
-def read_plan(path: PathLike) -> StoredPlan:
-    with naming(path):
-        document = _parse(read_text(path))
-        if not isinstance(document, dict) or document.get("format") != _FORMAT:
-            raise InputError(f'this is not a saved plan: it does not have "format": "{_FORMAT}"')
-        version = as_integer(document.get("version"), "version", 1)
-        if version > _VERSION:
-            raise InputError(
-                f"the plan has version {version}, and this release reads up to {_VERSION}; upgrade"
-            )
-        entries = document.get("blocks")
-        if not isinstance(entries, list):
-            raise InputError('"blocks" must be a list')
-        check_count(len(entries))
-        blocks = tuple(_read_block(entry, index) for index, entry in enumerate(entries))
-        offsets = {
-            block.id: as_integer(entry["offset"], f"block {block.id!r}: offset")
-            for block, entry in zip(blocks, entries, strict=True)
-            if entry.get("offset") is not None
-        }
-        size = as_integer(document["size"], "size", 0) if "size" in document else None
-        return StoredPlan(blocks, offsets, as_integer(document.get("alignment", 1), "alignment", 1), size)
+def parse_plan(text: str) -> StoredPlan:
+    document = _parse(text)
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise InputError(f'this is not a saved plan: it does not have "format": "{_FORMAT}"')
+    version = as_integer(document.get("version"), "version", 1)
+    if version > _VERSION:
+        raise InputError(f"the plan has version {version}, and this release reads up to {_VERSION}; upgrade")
+    entries = document.get("blocks")
+    if not isinstance(entries, list):
+        raise InputError('"blocks" must be a list')
+    check_count(len(entries))
+    blocks = tuple(_read_block(entry, index) for index, entry in enumerate(entries))
+    offsets = {
+        block.id: as_integer(entry["offset"], f"block {block.id!r}: offset")
+        for block, entry in zip(blocks, entries, strict=True)
+        if entry.get("offset") is not None
+    }
+    size = as_integer(document["size"], "size", 0) if "size" in document else None
+    return StoredPlan(blocks, offsets, as_integer(document.get("alignment", 1), "alignment", 1), size)
 
 
 def _parse(text: str) -> Any:

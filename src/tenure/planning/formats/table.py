@@ -28,8 +28,13 @@ class Table:
     width: int
     columns: Mapping[str, int]
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not blank or a comment, as wide as the header at least, with its line number."""
+    def has_title(self) -> bool:
+        """Whether any words stand above the header, other than a spreadsheet's note of its delimiter."""
+        above = _LINE.findall(self.text, 0, self.start)[:-1]
+        return any(line.strip().strip(_DELIMITERS) not in ("", "sep=") for line in above)
+
+    def rows(self, *, comments: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not blank, with its line number. All but comments are as wide as the header."""
         if max(self.text.count("\n"), self.text.count("\r")) > MAX_BLOCKS:
             check_count(
                 sum(1 for _ in islice(_DIGIT_TO_LINE_END.finditer(self.text, self.start), MAX_BLOCKS + 1))
@@ -47,7 +52,10 @@ class Table:
             for row in reader:
                 if ended:
                     raise InputError(f"line {line}: a quotation mark is never closed")
-                if "".join(row).strip() and not _is_comment(row):
+                if row and is_comment(row):
+                    if comments:
+                        yield line, row
+                elif "".join(row).strip():
                     yield line, row if len(row) == self.width else self._fitted(row, line)
                 line = self.header_line + reader.line_num + 1
         except csv.Error as error:
@@ -101,6 +109,6 @@ def _headings(line: str, delimiter: str) -> list[str]:
     return ["_".join(cell.replace("-", " ").split()) for cell in bare]
 
 
-def _is_comment(row: list[str]) -> bool:
+def is_comment(row: list[str]) -> bool:
     """An id may start with # too, but then numbers follow it."""
     return row[0].startswith("#") and not any(_NUMBER_LIKE.fullmatch(cell.strip()) for cell in row[1:])

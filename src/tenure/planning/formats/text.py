@@ -1,40 +1,38 @@
 """Reads a text file in whichever encoding an editor or a spreadsheet saved it."""
 
-import codecs
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from tenure.errors import InputError
-from tenure.files import PathLike, reading
+from tenure.files import STANDARD_STREAM, PathLike, reading
 
 MAX_FILE_BYTES = 2**30
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# Spreadsheets on Windows save plain "CSV" in the system's code page, most often 1252.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 
 def read_text(path: PathLike) -> str:
+    import chardet
+
     data = _read_bytes(path)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    # Spreadsheets on Windows save plain "CSV" in the system's code page, most often this one.
-    for candidate in [encoding] if encoding else ["utf-8", "cp1252"]:
-        try:
-            return data.decode(candidate)
-        except UnicodeDecodeError:
-            continue
-    raise InputError("this is not text in a known encoding; save it as UTF-8")
+    found = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    with suppress(UnicodeDecodeError):
+        # chardet takes text with control characters for binary, and the ids of a saved plan may hold those.
+        text = data.decode(found["encoding"] or "utf-8")
+        if "\0" not in text[:2]:
+            return text
+    raise InputError(
+        "the encoding is unknown or ambiguous, as UTF-16 is without a byte-order mark; save the file as UTF-8"
+    )
 
 
 def _read_bytes(path: PathLike) -> bytes:
-    with reading(), Path(path).open("rb") as file:
+    with (
+        reading(),
+        os.fdopen(0, "rb", closefd=False) if path is STANDARD_STREAM else Path(path).open("rb") as file,
+    ):
         size = os.fstat(file.fileno()).st_size
         # A pipe has no size, so it is read in pieces up to the limit.
         pieces, read = [], 0

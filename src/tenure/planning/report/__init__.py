@@ -10,8 +10,8 @@ import jinja2
 
 from tenure.files import PathLike, replacing
 from tenure.planning import verifier
+from tenure.planning.assignment import Assignment, size_without_reuse
 from tenure.planning.problem import group_aliases
-from tenure.planning.result import Plan, size_without_reuse
 from tenure.planning.wording import in_units, verdict
 
 # Past this, a browser slows down and the smallest rectangles are far below a pixel.
@@ -30,14 +30,14 @@ class Panel:
         planned: The bytes of that part.
     """
 
-    plan: Plan
+    plan: Assignment
     heading: str = ""
     steps: Sequence[str] = ()
     arena: int | None = None
     planned: int = 0
 
 
-def write_report(plan: Plan, path: PathLike, title: str) -> None:
+def write_report(plan: Assignment, path: PathLike, title: str) -> None:
     write_panels([Panel(plan)], path, title)
 
 
@@ -50,7 +50,7 @@ def write_panels(
         file.write(page.encode())
 
 
-def notebook_view(plan: Plan) -> str:
+def notebook_view(plan: Assignment) -> str:
     """The page in a frame of its own, where its styles and script cannot touch the notebook's."""
     page = html.escape(_render([Panel(plan)], "Plan", ()))
     return (
