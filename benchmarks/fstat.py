@@ -1,6 +1,6 @@
 """Transient F-statistic maps beside lalpulsar's, alone and inside PyFstat, on one thread.
 
-python -m benchmarks.fstat [maps] [exp] [pyfstat] [pyfstat-exp] [year]
+python -m benchmarks.fstat [maps] [exp] [pyfstat] [pyfstat-exp] [file] [year]
 
 The parts named exp take lalpulsar tens of seconds for one map, so it runs only once in each.
 """
@@ -116,6 +116,21 @@ def mcmc():
     yield row("the map call of one such step", *best_times(calls).values(), "")
 
 
+def map_file():
+    """The same map, written by PyFstat's method and by the one that overrides it."""
+    tn.fstat.register_with_pyfstat()
+    host = peer.import_pyfstat().tcw_fstat_map_funcs
+    windows = peer.window_range("rect", t0=START, t0_band=499 * T, tau=2 * T, tau_band=499 * T)
+    result = host.fstatmap_versions["tenure"](peer.lal_atoms(simulate(BINS)), windows)
+    with tempfile.TemporaryDirectory() as folder:
+        writers = {"theirs": host.pyTransientFstatMap, "ours": type(result)}
+        calls = {
+            name: partial(kind.write_F_mn_to_file, result, Path(folder, name), windows)
+            for name, kind in writers.items()
+        }
+        yield row("writing a map of 500 by 500 for PyFstat", *best_times(calls).values(), 5)
+
+
 def pyfstat():
     yield grid_searches("rect", 10)
     yield grid_searches("rect", 10, BtSG=True)
@@ -135,7 +150,7 @@ def year():
             yield window, f"{once(partial(search, atoms)):.2f} s", f"{pool.stats().peak / 1e6:.1f} MB"
 
 
-PARTS = {"maps": maps, "exp": exp, "pyfstat": pyfstat, "pyfstat-exp": pyfstat_exp}
+PARTS = {"maps": maps, "exp": exp, "pyfstat": pyfstat, "pyfstat-exp": pyfstat_exp, "file": map_file}
 
 
 def main(parts):

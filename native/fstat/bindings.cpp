@@ -10,6 +10,7 @@
 #include "cpu/isa.h"
 #include "cpu/python.h"
 #include "fstat/sweep.h"
+#include "fstat/text.h"
 
 namespace nb = nanobind;
 using namespace tenure;
@@ -50,10 +51,7 @@ class Held {
   }
   Held(const Held&) = delete;
   Held& operator=(const Held&) = delete;
-  // A daemon thread is unwound at exit without the GIL.
-  ~Held() {
-    if (Py_IsInitialized()) PyBuffer_Release(&view_);
-  }
+  ~Held() { PyBuffer_Release(&view_); }
 
   T* data() const { return static_cast<T*>(view_.buf); }
   std::size_t size() const { return view_.len / sizeof(T); }
@@ -119,6 +117,15 @@ std::tuple<double, long long, long long> sweep(std::string_view isa, GridFields 
   return {peak.statistic, peak.row, peak.column};
 }
 
+nb::bytes lines(nb::handle t0, nb::handle tau, nb::handle values, int width, int digits) {
+  const Held<const double> held_values(values, 0);
+  const std::size_t count = held_values.size();
+  const Held<const long long> held_t0(t0, count), held_tau(tau, count);
+  const std::string text = map_lines({held_t0.data(), count}, {held_tau.data(), count},
+                                     {held_values.data(), count}, width, digits);
+  return nb::bytes(text.data(), text.size());
+}
+
 }  // namespace
 
 NB_MODULE(_native, m) {
@@ -129,6 +136,7 @@ NB_MODULE(_native, m) {
   m.def("scratch_size",
         [](GridFields grid, bool sums) { return Sweep(std::bit_cast<Grid>(grid)).scratch_size(sums); });
   m.def("first_fault", first_fault);
+  m.def("lines", lines);
   m.def("one_cell", one_cell);
   m.def("fill_tables", fill_tables, "isa"_a, "grid"_a, "atoms"_a, "origin"_a, "bins"_a, "totals"_a.none());
   m.def("sweep", sweep, "isa"_a, "grid"_a, "table"_a, "scratch"_a, "map"_a.none(), "sums"_a.none(),

@@ -72,6 +72,20 @@ def test_a_grid_search_writes_maps_and_atoms(sfts, tmp_path):
     assert (loaded.t0_ML, loaded.tau_ML) == (result.t0_ml, result.tau_ml)
 
 
+def test_a_map_writes_the_same_file_as_pyfstats_own(tmp_path):
+    windows = peer.window_range("rect", t0=START, t0_band=99 * T, tau=T, tau_band=99 * T)
+    ours = host.fstatmap_versions["tenure"](peer.lal_atoms(simulate(200)), windows)
+    rng = np.random.default_rng(0)
+    ours.F_mn[1:40] = rng.choice([-1, 1], (39, 100)) * 10 ** rng.uniform(-44, 37, (39, 100))
+    ours.F_mn[0, :10] = 0, -0.0, 2, 0.5, 5e7, 5e-5, 524288.0625, np.inf, np.nan, -np.nan
+    header = ["date: today", "two\nlines"]
+    ours.write_F_mn_to_file(str(tmp_path / "ours.dat"), windows, header)
+    host.pyTransientFstatMap.write_F_mn_to_file(ours, tmp_path / "theirs.dat", windows, header)
+    assert (tmp_path / "ours.dat").read_bytes().split(b"\n") == (tmp_path / "theirs.dat").read_bytes().split(
+        b"\n"
+    )
+
+
 def test_bsgl_runs_where_one_detector_begins_late_and_ends_early():
     atoms = simulate(300, offset=450, signal=(100, 180, 1))
     atoms[1] = atoms[1][120:250]

@@ -1,7 +1,7 @@
 """Maps from PyFstat's arguments, in the form that its searches read. Importing this imports PyFstat."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -11,11 +11,13 @@ from pyfstat.tcw_fstat_map_funcs import pyTransientFstatMap
 
 from tenure import cpu
 from tenure.errors import InputError
+from tenure.files import PathLike, replacing
 from tenure.fstat import _native, lal_vectors
 from tenure.fstat.atoms import ATOM, Atoms, checked_atoms
 from tenure.fstat.grid import WINDOWS, Axis, Grid, Windows, bins_of, check_overlap, check_steps, whole_data
 from tenure.fstat.mapper import PRIOR_FACTOR, Mapper, new_map
 from tenure.fstat.result import TransientMap
+from tenure.fstat.writer import map_text
 from tenure.memory import registry
 
 _OPERATION = "tCWFstatMapVersion='tenure'"
@@ -49,6 +51,12 @@ class PyFstatMap(pyTransientFstatMap):  # type: ignore[misc]
     def get_maxF_idx(self) -> tuple[int, int]:
         return self._argmax
 
+    def write_F_mn_to_file(self, tCWfile: PathLike, windowRange: Any, header: Iterable[str] = ()) -> None:
+        """Write the same bytes as PyFstat's own method does."""
+        # A search writes a file for each template, and waiting for the disk would take most of its time.
+        with replacing(tCWfile, durable=False) as file:
+            file.writelines(map_text(header, *_axes(windowRange), np.asarray(self.F_mn), width=11, digits=8))
+
 
 def map_for_pyfstat(vectors: Any, window_range: Any, bayes: bool, device: str) -> PyFstatMap:
     if device.startswith("cpu") and (cell := _one_cell(vectors, window_range, bayes)):
@@ -69,7 +77,7 @@ def map_for_pyfstat(vectors: Any, window_range: Any, bayes: bool, device: str) -
 
 
 def _one_cell(multi_vector: Any, given: Any, bayes: bool) -> PyFstatMap | None:
-    """A sampler's step, for which tables would cost more than the sum. None for all else, bad input too."""
+    """Sum a sampler's single window directly, without tables. Any other grid, or bad input, gives None."""
     kind = given.type
     if given.t0Band or given.tauBand or kind not in (1, 2) or not (given.dt0 and given.dtau):
         return None
@@ -107,13 +115,17 @@ def _mapper(exponential: bool, bins: int, rows: int, columns: int, bayes: bool, 
     return Mapper(grid, bayes, registry.device(device))
 
 
+def _axes(given: Any) -> tuple[Axis, Axis]:
+    return Axis(given.t0, given.t0Band, given.dt0), Axis(given.tau, given.tauBand, given.dtau)
+
+
 def _windows(atoms: Atoms, given: Any) -> Windows:
     bins, kind = bins_of(atoms, None, _OPERATION), given.type
     if not 0 <= kind < len(WINDOWS):
         raise InputError(f"{_OPERATION}: the window type {kind} is unknown; it must be 0, 1 or 2")
     if WINDOWS[kind] == "none":
         return whole_data(bins)
-    t0, tau = Axis(given.t0, given.t0Band, given.dt0), Axis(given.tau, given.tauBand, given.dtau)
+    t0, tau = _axes(given)
     windows = Windows(WINDOWS[kind], bins, t0, tau)
     check_steps(windows, _OPERATION)
     # A search must go on if a sampler steps off the data, or if BSGL maps a detector that was off then.
