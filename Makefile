@@ -8,7 +8,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 # Packages are installed without bytecode, and the tests start many interpreters that should share it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test fuzz sanitize test-install bench-setup lint format clean
+.PHONY: demo test fuzz sanitize test-arm test-clang test-install bench-setup lint format clean
 
 demo: $(VENV)/tenure.stamp
 	$(BIN)/python examples/demo.py
@@ -31,6 +31,16 @@ lint: $(VENV)/tenure.stamp $(VENV)/test.stamp $(VENV)/lint.stamp
 sanitize: $(VENV)/tenure.stamp $(VENV)/test.stamp
 	tests/sanitize.sh address
 	tests/sanitize.sh thread
+
+# The numerical tests for aarch64, under QEMU. The script names the Debian packages that it needs.
+test-arm: $(VENV)/build.stamp
+	tests/arm.sh
+
+# The whole suite, on a build with Clang and libc++.
+CLANG ?= clang++
+test-clang: $(VENV)/tenure.stamp $(VENV)/test.stamp
+	CXX=$(CLANG) CXXFLAGS=-stdlib=libc++ tests/rebuild.sh build/clang
+	build/clang/venv/bin/python -m pytest -n auto --maxprocesses 4
 
 # Installs from the sdist and from git into clean environments, and runs the demo in each.
 test-install: $(VENV)/release.stamp

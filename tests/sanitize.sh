@@ -25,14 +25,9 @@ case $kind in
 esac
 [ $# -eq 0 ] || tests=("$@")
 
-# An environment with a Tenure of its own, which borrows every other package from the current one.
 folder=build/$kind
-python -m venv --without-pip "$folder/venv"
-packages='import sysconfig; print(sysconfig.get_path("purelib"))'
-python -c "$packages" > "$("$folder/venv/bin/python" -c "$packages")/borrowed.pth"
-"$folder/venv/bin/python" -m pip install --quiet --no-deps --no-build-isolation --ignore-installed \
-  -C build-dir="$folder/native" -C cmake.build-type=Debug -C cmake.define.CMAKE_CXX_FLAGS_DEBUG=-Og \
-  -C cmake.define.TENURE_SANITIZE=$sanitizers -C install.strip=false .
+tests/rebuild.sh "$folder" -C cmake.build-type=Debug -C cmake.define.CMAKE_CXX_FLAGS_DEBUG=-Og \
+  -C cmake.define.TENURE_SANITIZE=$sanitizers -C install.strip=false
 
 # Python is not built with a sanitizer, so the runtime is preloaded, and with it the C++ library whose
 # exceptions it intercepts. Python leaks on purpose at exit; the pool's statistics test for leaks instead.
