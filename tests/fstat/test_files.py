@@ -13,6 +13,7 @@ import pytest
 
 import tenure as tn
 from tenure.fstat import ATOM, read_atoms, transient_map
+from tests import fuzzing
 from tests.fstat.oracle import START, T, simulate
 
 ATOMS = simulate(24, keep=0.9, offset=900, signal=(8, 16, 4))
@@ -86,10 +87,11 @@ def test_bad_files(path, text, message):
         read_atoms(path)
 
 
-def test_any_bytes_give_a_result_or_an_input_error(path):
+@fuzzing.rounds(400, 8000)
+def test_any_bytes_give_a_result_or_an_input_error(path, rounds):
     rng, outcomes = random.Random(0), set()
     pieces = [b"", b"\n", b" ", b",", b"-", b"%", b"9", b"e38", b"nan", b"\0", b"\xff", b"1_0", b"\n1"]
-    for _ in range(400):
+    for _ in range(rounds):
         contents = bytearray(TEXT.encode())
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(contents))

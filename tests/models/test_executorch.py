@@ -63,14 +63,15 @@ def test_a_view_of_a_branchs_result_brings_a_warning_whose_remedy_works(et):
     et.assert_matches_eager(et.planned(edge, tn.executorch_planner(), remove_view_copy=False), model, example)
 
 
-def test_a_transformer_encoder_is_at_the_bound(et):
+@pytest.mark.parametrize("scales", [[1], pytest.param([-1, 0.5], marks=pytest.mark.fuzz)], ids=str)
+def test_a_transformer_encoder_is_at_the_bound(et, scales):
     model = et.encoder()
     example, recording = et.torch.randn(1, 128, 256), et.Recording()
     edge = et.lower(model, example)
     program = et.planned(edge, recording)
     assert et.arenas(program) == [recording.bound]
     assert recording.bound <= 0.78 * recording.default
-    et.assert_matches_eager(program, model, example, scales=[1])
+    et.assert_matches_eager(program, model, example, scales=scales)
 
 
 def test_a_delegate_to_xnnpack_gets_its_padding(et):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tenure as tn
+from tests import fuzzing
 from tests.models.onnx_models import LIGHT, execute, onnx, parse, session, tangle
 
 pytestmark = pytest.mark.xdist_group("onnx")  # Its tests share one child process.
@@ -126,7 +127,7 @@ def test_control_flow_runs_in_its_arena(go, in_place, saved):
     assert_runs_in_its_arena(saved(CONTROL_FLOW), {"x": normal(3, 4), "go": np.array(go)}, in_place=in_place)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@fuzzing.seeds(10, 100)
 def test_random_graphs_run_in_place(seed, saved):
     plan = assert_runs_in_its_arena(saved(tangle(seed)), {"x": normal(4, 4), "row": normal(4)}, in_place=True)
     assert any(block.alias_of for block in plan.blocks)
@@ -392,10 +393,11 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         tn.read_blocks(LIGHT / "light_vgg19.onnx")
 
 
-def test_any_bytes_give_blocks_or_an_input_error(tmp_path):
+@fuzzing.rounds(200, 5000)
+def test_any_bytes_give_blocks_or_an_input_error(tmp_path, rounds):
     seeds = [parse(CONTROL_FLOW).SerializeToString(), (LIGHT / "light_bvlc_alexnet.onnx").read_bytes()]
     generator, path, refused = np.random.default_rng(0), tmp_path / "model.onnx", 0
-    for round in range(200):
+    for round in range(rounds):
         content = np.frombuffer(seeds[round % 2], np.uint8).copy()
         content[generator.integers(len(content))] = generator.choice([0, 1, 2, 7, 8, 97, 127, 255])
         path.write_bytes(content)

@@ -10,6 +10,7 @@ import pytest
 
 import tenure as tn
 from tenure.models.tflite.rewrite import bands
+from tests import fuzzing
 from tests.models.tflite_models import chain, pack, record, run, schema, unpack
 from tests.models.vision_models import Network, bottleneck, thicket
 
@@ -278,7 +279,7 @@ def test_a_bad_argument_is_named(options, saved, target):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("rounds", [300, pytest.param(20_000, marks=pytest.mark.fuzz)])
+@fuzzing.rounds(300, 20_000)
 def test_any_bytes_give_a_model_or_an_input_error(rounds, saved, target, monkeypatch):
     monkeypatch.setitem(sys.modules, "tflite_micro", None)
     seeds, generator, refused = [bottleneck(size=12), thicket(3), thicket(4)], np.random.default_rng(0), 0

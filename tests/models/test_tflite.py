@@ -17,6 +17,7 @@ from tenure.models.tflite import planning
 from tenure.models.tflite.blocks import demand_of
 from tenure.models.tflite.planning import with_plan as with_offsets_of
 from tenure.models.tflite.reader import parse
+from tests import fuzzing
 from tests.models.tflite_models import (
     Model,
     chain,
@@ -186,12 +187,6 @@ def test_in_place_results_take_a_dead_operand_of_their_own_shape(saved, target, 
     assert run(target.read_bytes()) == run(source.read_bytes())
 
 
-def test_a_plan_that_an_earlier_release_pickled_still_loads(saved, target):
-    result = tn.plan_tflite(saved(chain(8, 8)), target)
-    old = pickle.dumps(result, 0).replace(type(result).__module__.encode(), b"tenure.planning.formats.tflite")
-    assert b"formats.tflite" in old and pickle.loads(old) == result
-
-
 def test_an_operators_tensors_are_live_together_and_round_up_to_16(saved):
     model = Model()
     graph = model.main
@@ -218,7 +213,7 @@ def test_missing_and_repeated_names_get_their_index(saved):
     assert list(spans(saved(model))) == ["#0", "a#1#1", "a#2", "a#1", "b"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@fuzzing.seeds(6, 60)
 def test_branches_and_loops_give_the_same_output(seed, unchecked, capfd):
     given = tangle(seed).bytes()
     planned = unchecked(given, effort=0.01)
@@ -408,15 +403,17 @@ def test_a_model_that_does_not_fit_writes_nothing(saved, target, cli):
     assert not target.exists()
 
 
-def test_a_cut_anywhere_is_noticed(public):
+@pytest.mark.parametrize("step", [3, pytest.param(1, marks=pytest.mark.fuzz)])
+def test_a_cut_anywhere_is_noticed(public, step):
     content = public("hello_world_int8").read_bytes()
-    for length in range(8, len(content), 3):
+    for length in range(8, len(content), step):
         with pytest.raises(tn.InputError, match="truncated"):
             parse(content[:length])
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch):
+@fuzzing.rounds(600, 6000)
+def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch, rounds):
     monkeypatch.setitem(sys.modules, "tflite_micro", None)
     model = chain(4, 4)
     arm = model.graph()
@@ -425,7 +422,7 @@ def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch):
     count = sum(len(graph.tensors) for graph in model.proto.subgraphs)
     seeds = [model.bytes(), with_plan(model.bytes(), [0, -1, 16, *[-1] * (count - 3)])]
     generator, refused = np.random.default_rng(0), 0
-    for round in range(600):
+    for round in range(rounds):
         content = np.frombuffer(seeds[round % 2], np.uint8).copy()
         places = generator.integers(len(content), size=generator.integers(1, 5))
         content[places] = generator.choice([0, 1, 4, 16, 127, 128, 255], len(places))

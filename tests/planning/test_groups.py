@@ -13,6 +13,7 @@ from tenure.planning.block import GroupedBlock
 from tenure.planning.problem import make_problem
 from tenure.planning.result import checked_plan
 from tenure.planning.solver import STRATEGIES, placed_size
+from tests import fuzzing
 from tests.planning import group_oracle as oracle
 from tests.planning.oracle import CONSTRAINTS
 
@@ -25,7 +26,7 @@ BANDS = [
 ]
 
 
-@pytest.mark.parametrize("rounds", [60, pytest.param(3000, marks=pytest.mark.fuzz)])
+@fuzzing.rounds(60, 3000)
 @pytest.mark.parametrize("constraints", MIXES, ids="+".join)
 def test_the_solver_agrees_with_brute_force(constraints, rounds):
     random = Random(f"{constraints}{rounds}")

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import tenure as tn
 from tenure import Block
 from tenure.planning.result import checked_plan
+from tests import fuzzing
 
 SAVED = Path(__file__).parent / "saved"
 PLAN = checked_plan(
@@ -106,18 +107,23 @@ def test_a_corrupt_plan_is_not_saved(tmp_path):
 
 
 @each_format
-def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
+@fuzzing.rounds(600, 15_000)
+def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name, rounds):
     pieces = [bytes([byte]) for byte in b'0179-.,;e"\n\r\0\xff[]{}: ']
     pieces += [b"", b"null", b"true", b"1e999", b"9" * 19, b"9" * 5000, b"[" * 5000, b"\xff\xfe", b"input"]
     random, path, loaded = Random(name), tmp_path / name, 0
-    for _ in range(600):
+    for _ in range(rounds):
         content = bytearray((SAVED / name).read_bytes())
         for _ in range(random.randint(1, 3)):
             start = random.randrange(len(content))
             content[start : start + random.choice([0, 1, 1, 3, 20])] = random.choice(pieces)
         path.write_bytes(content)
-        with suppress(tn.InputError, tn.InvalidPlanError):
-            tn.verify(tn.Plan.load(path))
+        try:
+            plan = tn.Plan.load(path)
+        except (tn.InputError, tn.InvalidPlanError) as error:
+            assert str(error).startswith(str(path))
+        else:
+            tn.verify(plan)
             loaded += 1
         with suppress(tn.InputError):
             tn.plan(tn.read_blocks(path), effort=1e-4)

@@ -7,6 +7,7 @@ import pytest
 import tenure as tn
 from tenure.planning import _native
 from tenure.planning.problem import make_problem
+from tests import fuzzing
 from tests.planning import oracle
 
 RULES = ("overload", "sliding", "wasted_room", "backjumping")
@@ -26,9 +27,10 @@ def assert_smallest(blocks, size, alignment, settings):
 
 @pytest.mark.parametrize("alignment", [1, 2])
 @pytest.mark.parametrize("constraints", MIXES, ids="+".join)
-def test_agrees_with_brute_force(constraints, alignment):
+@fuzzing.rounds(80, 800)
+def test_agrees_with_brute_force(constraints, alignment, rounds):
     random = Random(f"{constraints}{alignment}")
-    for _ in range(80):
+    for _ in range(rounds):
         blocks = oracle.random_blocks(random, random.randint(1, 8), constraints, alignment=alignment)
         size = oracle.smallest_size(blocks, alignment)
         assert_smallest(blocks, size, alignment, [*SETTINGS, ALL_OFF])
@@ -37,9 +39,10 @@ def test_agrees_with_brute_force(constraints, alignment):
 
 
 @pytest.mark.parametrize("constraints", MIXES, ids="+".join)
-def test_no_rule_changes_the_answer_where_the_search_backtracks(constraints):
+@fuzzing.rounds(60, 600)
+def test_no_rule_changes_the_answer_where_the_search_backtracks(constraints, rounds):
     random = Random(str(constraints))
-    for _ in range(60):
+    for _ in range(rounds):
         alignment = random.choice([1, 1, 4])
         blocks = oracle.random_blocks(random, 11, constraints, times=14, largest=9, alignment=alignment)
         plan = tn.plan(blocks, alignment=alignment)

@@ -12,6 +12,7 @@ import pytest
 import tenure as tn
 from tenure import Block
 from tenure.planning.solver import STRATEGIES, watching
+from tests import fuzzing
 from tests.planning import oracle
 
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
@@ -36,9 +37,10 @@ def scattered(seed, count, longest):
 
 @every_strategy
 @pytest.mark.parametrize("alignment", [1, 8])
-def test_meets_every_constraint(strategy, alignment):
+@fuzzing.rounds(40, 400)
+def test_meets_every_constraint(strategy, alignment, rounds):
     random = Random(alignment)
-    for _ in range(40):
+    for _ in range(rounds):
         blocks = oracle.random_blocks(random, 40, times=25, largest=50, alignment=alignment)
         plan = tn.plan(iter(blocks), strategy=strategy, alignment=alignment, effort=1e-4)
         assert plan.blocks == tuple(blocks)
@@ -48,9 +50,10 @@ def test_meets_every_constraint(strategy, alignment):
 
 
 @pytest.mark.parametrize("strategy", ["greedy", "best-fit"])
-def test_says_optimal_only_when_it_is(strategy):
+@fuzzing.rounds(300, 3000)
+def test_says_optimal_only_when_it_is(strategy, rounds):
     random = Random(0)
-    for _ in range(300):
+    for _ in range(rounds):
         alignment = random.choice([1, 2])
         blocks = oracle.random_blocks(random, 6, alignment=alignment)
         plan = tn.plan(blocks, strategy=strategy, alignment=alignment)

@@ -6,6 +6,7 @@ import pytest
 import tenure as tn
 from tenure import Block
 from tenure.planning.result import checked_plan
+from tests import fuzzing
 from tests.planning import oracle
 
 PLAN = checked_plan(
@@ -20,9 +21,10 @@ PLAN = checked_plan(
 )
 
 
-def test_passes_a_moved_family_exactly_when_the_oracle_does():
+@fuzzing.rounds(500, 10_000)
+def test_passes_a_moved_family_exactly_when_the_oracle_does(rounds):
     random, verdicts = Random(0), []
-    for _ in range(500):
+    for _ in range(rounds):
         blocks = tuple(oracle.random_blocks(random, 8))
         offsets = dict(tn.plan(blocks, strategy="greedy").offsets)
         moved, distance = random.choice(blocks), random.randint(-4, 4)
