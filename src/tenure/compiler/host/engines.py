@@ -65,8 +65,6 @@ def _reason_to_interpret(graph: Graph, engine: Engine) -> str | None:
     """Judged by the graph alone, so that a system's bits depend on nothing but its own numbers."""
     if engine == "interpreted":
         return "it was asked for"
-    if any(node.operation in ("while", "cond", "fail", "take", "put", "put_add") for node in graph.walk()):
-        return "the function has branches, loops or indices that depend on its data"
     size, gains = estimate(graph)
     limit = _MOST_IF_ASKED if engine == "generated" else _MOST_FOR_AUTO
     if size > limit:

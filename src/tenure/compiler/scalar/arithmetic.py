@@ -91,8 +91,15 @@ def one_where(mask: Scalar) -> Scalar:
 
 
 def _as_mask(x: Scalar) -> Scalar | None:
+    if x.operation == "literal" and (x.equals(1) or x is x.builder.literal(0)):
+        return x.builder.truth(x.equals(1))
     is_stored_mask = x.operation == "select" and x.inputs[1].equals(1) and x.inputs[2] is x.builder.literal(0)
     return x.inputs[0] if is_stored_mask else None
+
+
+def where(mask: Scalar, a: Scalar, b: Scalar) -> Scalar:
+    is_set, p, q = not_equal(mask, 0), _as_mask(a), _as_mask(b)
+    return one_where((is_set & p) | (~is_set & q)) if p and q and p is not q else select(is_set, a, b)
 
 
 def minimum(a: Scalar, b: Scalar) -> Scalar:

@@ -9,7 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.scalar.graph import Carry, Check, Loop, Number, Part, Place, Scalar, Store, Stretch
+from tenure.compiler.scalar.graph import (
+    Carry,
+    Check,
+    Column,
+    Loop,
+    Number,
+    Part,
+    Place,
+    Scalar,
+    Store,
+    Stretch,
+)
 
 _COMMUTATIVE = frozenset({"add", "multiply", "fma", "fnma", "equal", "not_equal", "both", "either"})
 _COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
@@ -25,6 +36,7 @@ class Builder:
         self.anchoring = False
         self.size = 0
         self.parts: list[Part] = []
+        self._leaves: dict[Hashable, Scalar] = {}
         self._known: dict[Hashable, Scalar] = {}
         self.cut()
 
@@ -33,17 +45,17 @@ class Builder:
 
     def literal(self, number: float) -> Scalar:
         key = ("literal", number.hex() if isinstance(number, float) else float(number).hex())
-        if key not in self._known:
+        if key not in self._leaves:
             rounded = float(self.dtype.type(number))
-            self._known[key] = literal = self._leaf("literal", rounded)
+            self._leaves[key] = literal = self._leaf("literal", rounded)
             literal.never_minus_zero = rounded != 0 or math.copysign(1, rounded) > 0
-        return self._known[key]
+        return self._leaves[key]
 
     def pattern(self, bits: int) -> Scalar:
-        return self._known.setdefault(("pattern", bits), self._leaf("pattern", bits))
+        return self._leaves.setdefault(("pattern", bits), self._leaf("pattern", bits))
 
     def truth(self, value: bool) -> Scalar:
-        return self._known.setdefault(("truth", value), self._leaf("truth", value))
+        return self._leaves.setdefault(("truth", value), self._leaf("truth", value))
 
     def make(self, operation: str, *numbers: Number) -> Scalar:
         inputs = [x if isinstance(x, Scalar) else self.literal(x) for x in numbers]
@@ -60,6 +72,12 @@ class Builder:
         if place.argument is None:
             self._loads.setdefault(place.offset, []).append(load)
         return load
+
+    def gather(self, row: Scalar, column: Column) -> Scalar:
+        """The row must be clipped into the table."""
+        if (key := (row, column)) not in self._known:
+            self._known[key] = self._append("gather", [row], column)
+        return self._known[key]
 
     def store(self, value: Scalar, place: Place) -> None:
         after = self._loads.pop(place.offset, []) if place.argument is None else []
@@ -80,16 +98,18 @@ class Builder:
     def finish(self) -> list[Part]:
         """All that was built. What is built next can read none of it."""
         parts, self.parts = self.parts, []
-        self._known = {key: x for key, x in self._known.items() if x.detail is not None}
+        self._known = {}
         self.cut()
         return parts
 
     @contextmanager
     def loop(self, turns: int) -> Iterator[Loop]:
-        outer, loop = self.parts, Loop(turns)
+        outer, loop, known = self.parts, Loop(turns), len(self._known)
         self.parts = loop.body
         self.cut()
         yield loop
+        while loop.mask and len(self._known) > known:
+            self._known.popitem()
         self.parts = outer
         self.cut(loop)
 
@@ -107,7 +127,7 @@ class Builder:
     def _append(self, operation: str, inputs: list[Scalar], detail: Any = None) -> Scalar:
         scalar = Scalar(self, operation, tuple(inputs), detail)
         scalar.serial = self.size = self.size + 1
-        scalar.is_anchor = self.anchoring and operation != "load"
+        scalar.is_anchor = self.anchoring and operation not in ("load", "gather")
         if operation == "add":
             scalar.never_minus_zero = inputs[0].never_minus_zero or inputs[1].never_minus_zero
         elif operation in ("subtract", "fma", "fnma"):

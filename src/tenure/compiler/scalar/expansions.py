@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenure.compiler.scalar import arithmetic, exponential, matrices, orthogonal, trigonometric
-from tenure.compiler.scalar.arithmetic import equal, not_equal, one_where, select
+from tenure.compiler.scalar import arithmetic, exponential, indexing, matrices, orthogonal, trigonometric
+from tenure.compiler.scalar.arithmetic import equal, not_equal, one_where
 from tenure.compiler.scalar.graph import Matrix, Scalar
 
 
@@ -26,9 +26,8 @@ ELEMENTWISE: dict[str, Callable[..., Scalar]] = {
     "less_equal": lambda a, b: one_where(a <= b),
     "equal": lambda a, b: one_where(equal(a, b)),
     "not_equal": lambda a, b: one_where(not_equal(a, b)),
-    "where": lambda mask, a, b: select(not_equal(mask, 0), a, b),
     **_named(arithmetic, "sign", "sqrt", "floor", "rint", "minimum", "maximum", "copysign", "fmod"),
-    **_named(arithmetic, "hypot", "singular_where"),
+    **_named(arithmetic, "hypot", "where", "singular_where"),
     **_named(exponential, "exp", "exp2", "expm1", "tanh", "log", "log1p", "log2", "log10", "cbrt", "power"),
     **_named(trigonometric, "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
 }
@@ -64,7 +63,10 @@ def _substitution(*, lower: bool, unit: bool) -> Callable[..., Sequence[Matrix]]
 
 
 # Each takes the matrix that its kernel overwrites and then the other inputs, and gives the last results.
-FACTORIZATIONS: dict[str, Callable[..., Sequence[Matrix]]] = {
+MATRICES: dict[str, Callable[..., Sequence[Matrix]]] = {
+    "take": lambda *inputs: [indexing.take(*inputs)],
+    "put": lambda *inputs: [indexing.put(*inputs, adds=False)],
+    "put_add": lambda *inputs: [indexing.put(*inputs, adds=True)],
     "gemm": lambda *inputs: [matrices.gemm(*inputs)],
     "cholesky": lambda a: [matrices.cholesky(a)],
     "solve_lower": _substitution(lower=True, unit=False),

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tenure.compiler.lowering.program import LIKELY_TURNS
+
 if TYPE_CHECKING:
     from tenure.compiler.scalar.building import Builder
 
@@ -21,6 +23,7 @@ class Scalar:
     |--------------------------------------------------------------|--------------------------------------|
     | `literal`, `pattern`, `truth`                                | the float, bits or bool in `detail`  |
     | `load`                                                       | what lies at the `Place` in `detail` |
+    | `gather`                                                     | the input's row of a `Column`        |
     | `carry`                                                      | see `Carry`                          |
     | `add`, `subtract`, `multiply`, `divide`, `negative`          | as NumPy's                           |
     | `absolute`, `sqrt`, `floor`, `rint`, `signbit`, comparisons  | as NumPy's                           |
@@ -121,6 +124,15 @@ class Place(NamedTuple):
     shared: bool = False  # It is the same for every system.
 
 
+class Column(NamedTuple):
+    """Of a table that lies in an argument. The offset and the stride count elements."""
+
+    argument: int
+    offset: int
+    stride: int
+    rows: int
+
+
 @dataclass(eq=False, slots=True)
 class Store:
     value: Scalar
@@ -154,12 +166,21 @@ class Carry:
 
 @dataclass(eq=False)
 class Loop:
-    """Runs at least once. What its last turn computed can be read after it."""
+    """Without a mask it runs at least once, and what its last turn computed can be read after it.
+
+    With a mask, which its first stretch computes, it ends there once that is set in no usual system that is
+    live. Checks and calls count only under the mask, and only the carries' values can be read afterwards.
+    """
 
     turns: int
     body: list[Part] = field(default_factory=list)
     carries: list[Carry] = field(default_factory=list)
     proceed: Scalar | None = None  # The loop ends early once this mask is set in no system of the tile.
+    mask: Scalar | None = None
+
+    @property
+    def likely_turns(self) -> int:
+        return min(self.turns, LIKELY_TURNS) if self.mask else self.turns
 
 
 class Call(NamedTuple):
@@ -188,14 +209,16 @@ def walk(parts: list[Part]) -> Iterator[Part]:
             yield from walk(part.body)
 
 
-def cost(parts: list[Part]) -> int:
+def cost(parts: list[Part], *, at_worst: bool = False) -> int:
     """Roughly the instructions that one tile runs."""
     total = 0
     for part in parts:
         if isinstance(part, Stretch):
             total += len(part.statements)
         elif isinstance(part, Loop):
-            total += part.turns * (1 + cost(part.body))
+            total += (part.turns if at_worst else part.likely_turns) * (
+                1 + cost(part.body, at_worst=at_worst)
+            )
         elif isinstance(part, Call):
             total += part.cost
     return total

@@ -11,14 +11,17 @@ import numpy as np
 
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Operand, Program, Repeat, Step, Steps, leaves
-from tenure.compiler.scalar import expansions, matrices
+from tenure.compiler.scalar import expansions, indexing, matrices
+from tenure.compiler.scalar.arithmetic import not_equal
 from tenure.compiler.scalar.building import Builder
-from tenure.compiler.scalar.graph import Call, Guard, Matrix, Place, Scalar, ScalarGraph
+from tenure.compiler.scalar.graph import Call, Column, Guard, Matrix, Place, Scalar, ScalarGraph
 from tenure.compiler.scalar.scheduling import schedule
 from tenure.compiler.scalar.sizes import most_terms, written_size
 
 _LONGEST_TRANSFER = 512  # A load, a store or a copy of more elements stays a call.
 _TRANSFERS = ("load", "broadcast", "store", "copy")
+# A system that fails is rare, so only the interpreter need settle its status and its results.
+_CONTROLS = ("narrow", "fail", "inherit", "invalidate")
 
 
 def scalarize(program: Program, *, fused: bool) -> ScalarGraph:
@@ -32,7 +35,7 @@ def scalarize(program: Program, *, fused: bool) -> ScalarGraph:
 class _Scalarizer:
     def __init__(self, program: Program, fused: bool) -> None:
         self._program, self._builder = program, Builder(program.dtype, fused=fused)
-        self._literals = program.literals.tolist()
+        self._literals = program.literals
         self._cells: dict[str, dict[int, Scalar | None]] = defaultdict(dict)  # None: only memory has it.
         self._unsaved: dict[str, set[int]] = defaultdict(set)
         self._shared = _blocks(x for step in leaves(program.prologue) for x in step.operands)
@@ -51,7 +54,9 @@ class _Scalarizer:
             if isinstance(step, Repeat):
                 self._loop(step)
                 continue
-            if step.kernel == "inherit":  # After a failure of the prologue, the interpreter runs all.
+            if step.kernel in _CONTROLS:
+                if step.kernel == "fail":
+                    self._builder.check(self._mask(step.operands[0]) & self._mask(step.operands[1]))
                 self._count += 1
                 continue
             target = step.operands[0].space
@@ -64,10 +69,12 @@ class _Scalarizer:
 
     def _is_call(self, step: Step) -> bool:
         """Whether the step stays a call, whatever its operands hold."""
-        if step.kernel in _TRANSFERS:
+        if step.kernel in _CONTROLS:
+            return False
+        if step.kernel in (*_TRANSFERS, "gather"):
             source = step.operands[1].space
             is_half = isinstance(source, int) and self._program.arguments[source].dtype == np.float16
-            is_constant = source == len(self._program.arguments) - 1
+            is_constant = source == len(self._program.arguments) - 1 and step.kernel != "gather"
             return is_half or (step.operands[0].layout.size > _LONGEST_TRANSFER and not is_constant)
         if step.kernel in expansions.ELEMENTWISE or step.kernel in expansions.REDUCTIONS:
             return step.kernel == "power" and not self._builder.fused
@@ -79,8 +86,11 @@ class _Scalarizer:
     def _expand(self, step: Step) -> bool:
         """Write the step out, unless it is a product with too few zeros."""
         kernel, (targets, sources) = step.kernel, _split(step)
+        self._builder.anchoring = kernel not in (*expansions.ELEMENTWISE, "gather", "take", "put", "put_add")
+        if kernel == "gather":
+            self._write(targets[0], self._gather(*sources))
+            return True
         inputs = list(map(self._read, sources))
-        self._builder.anchoring = kernel not in expansions.ELEMENTWISE
         if kernel in _TRANSFERS:
             results: Iterable[Matrix] = inputs
         elif function := expansions.ELEMENTWISE.get(kernel):
@@ -92,10 +102,20 @@ class _Scalarizer:
                 return False
             results = [product(*inputs)]
         else:
-            results = expansions.FACTORIZATIONS[kernel](*inputs)
+            results = expansions.MATRICES[kernel](*inputs)
         for target, result in zip(reversed(targets), reversed(list(results)), strict=False):
             self._write(target, result)
         return True
+
+    def _gather(self, table: Operand, indices: Operand) -> Matrix:
+        assert isinstance(table.space, int)
+        (rows, width), (down, across), offset = table.layout
+        columns = [Column(table.space, offset + j * across, down, rows) for j in range(width)]
+        picked = (indexing.clipped(index, rows) for index in self._read(indices)[0])
+        return [[self._builder.gather(row, column) for column in columns] for row in picked]
+
+    def _mask(self, operand: Operand) -> Scalar:
+        return not_equal(self._read(operand)[0][0], 0)
 
     def _call(self, step: Step) -> None:
         targets, sources = _split(step)
@@ -129,16 +149,26 @@ class _Scalarizer:
             for position in sorted(positions & self._cells[block].keys())
         }
         crossing = [block for block in resident if block in written and self._cells[block]]
+        touched = _blocks(x for step in steps for x in step.operands) if repeat.mask else {}
+        before = {block: (dict(self._cells[block]), set(self._unsaved[block])) for block in touched}
 
         with self._builder.loop(repeat.turns) as loop:
             carries = {cell: self._builder.carry(loop, value) for cell, value in first.items()}
             for (block, position), carry in carries.items():
                 self._set(block, position, carry.value)
+            if repeat.mask:
+                loop.mask = self._mask(repeat.mask)
+                self._builder.cut()
             self._steps(repeat.steps)
             for cell, carry in carries.items():
                 carry.following = self._cell(*cell)
             for block in crossing:
                 self._save(block)
+        # A masked loop may not have turned at all, so nothing that it loaded or computed is known after it.
+        for block, known in before.items():
+            self._cells[block], self._unsaved[block] = known
+        for (block, position), carry in carries.items() if repeat.mask else ():
+            self._set(block, position, carry.value)
 
     def _may_call(self, step: Step) -> bool:
         if step.kernel in expansions.PRODUCTS:
@@ -159,7 +189,7 @@ class _Scalarizer:
 
     def _load(self, space: int | str, position: int, advance: int) -> Scalar:
         is_constant = space == len(self._program.arguments) - 1 and not advance
-        if is_constant and (number := self._literals[position]) == number:
+        if is_constant and (number := float(self._literals[position])) == number:
             return self._builder.literal(number)
         return self._builder.load(self._place(space, position, advance))
 
@@ -206,7 +236,7 @@ class _Scalarizer:
 def _split(step: Step) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
     """The operands that a step writes, and those that it reads. One that it overwrites is read first."""
     kernel = KERNELS.get(step.kernel)
-    results = len(kernel.orders) or 1 if kernel else 1
+    results = len(kernel.orders) or 1 if kernel else int(step.kernel not in _CONTROLS)
     overwritten = step.operands[:1] if kernel and kernel.overwrites is not None else ()
     return step.operands[:results], (*overwritten, *step.operands[results:])
 

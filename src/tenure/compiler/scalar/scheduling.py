@@ -53,7 +53,7 @@ def _drop_implied_checks(stretch: Stretch) -> None:
 def _live(stretches: list[Stretch], loops: list[Loop]) -> set[Scalar]:
     carries = {carry.value: (carry.first, carry.following) for loop in loops for carry in loop.carries}
     pending = [x.value for stretch in stretches for x in stretch.statements if not isinstance(x, Scalar)]
-    pending += [loop.proceed for loop in loops if loop.proceed]
+    pending += [mask for loop in loops for mask in (loop.proceed, loop.mask) if mask]
     live: set[Scalar] = set()
     while pending:
         if (scalar := pending.pop()) not in live:

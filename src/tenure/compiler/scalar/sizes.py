@@ -11,6 +11,8 @@ from tenure.compiler.ir.operations import OPERATIONS, Kind
 
 _LARGEST_SPARSE_PRODUCT = 32**3
 _LARGEST_FACTORIZATION = 1200
+_LARGEST_SELECTED_TABLE = 64
+_INDEXING = ("take", "put", "put_add")
 _LONGEST_GAINING = 256  # On more elements, a kernel's own loop is as fast as written code.
 # The functions that take about 25 scalar operations. The other elementwise operations take one or two.
 _ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "arc", "cbrt", "power")
@@ -33,6 +35,9 @@ def written_size(kernel: str, shapes: Sequence[Shape]) -> int | None:
     k = shapes[1][-1] if len(shapes) > 1 else n
     if kernel.startswith("matmul"):
         return min(m * n * k, most_terms(m, n, k)) if m * n * k <= _LARGEST_SPARSE_PRODUCT else None
+    if kernel in _INDEXING:  # Each index selects among all rows.
+        size = 2 * m * n * k
+        return size if m * n <= _LARGEST_SELECTED_TABLE and size <= _LARGEST_FACTORIZATION else None
     if kernel.startswith(("eig", "svd")):
         return 30 * m * n * n if m <= 6 and n <= 4 else None
     size = {
@@ -57,6 +62,10 @@ def estimate(graph: Graph) -> tuple[int, bool]:
         if operation.kind is not Kind.MATRIX:
             size = sizes[0] * (25 if node.operation.startswith(_ELEMENTARY) else 1)
             gains = sizes[0] <= _LONGEST_GAINING
+        elif node.operation in _INDEXING:  # The rest of a large table is never touched.
+            moved = sizes[2]
+            size = written_size(node.operation, [view.shape for view in node.inputs]) or 8 * moved
+            gains = moved <= _LONGEST_GAINING
         else:
             written = written_size(node.operation, [view.shape for view in node.inputs]) or 0
             size, gains = written + sum(sizes), bool(written) and not _is_dense_product(node, graph)

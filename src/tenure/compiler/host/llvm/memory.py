@@ -7,7 +7,7 @@ from functools import partial
 from tenure.compiler.host.llvm.text import Text
 from tenure.compiler.host.llvm.transposition import Access, Packed, Scattered
 from tenure.compiler.lowering.program import Program
-from tenure.compiler.scalar.graph import Place, Scalar, Store, Stretch
+from tenure.compiler.scalar.graph import Column, Place, Scalar, Store, Stretch
 
 MAX_LANES = 64  # As kMaxLanes in native/compiler/step.h.
 _PREFETCH_BYTES = 2048
@@ -25,6 +25,7 @@ class Memory:
         self._packed: dict[tuple[int, int], Access] = {}
         self._scattered: dict[tuple[int, int, int, bool], Access] = {}
         self._starts: dict[int, str] = {}
+        self._columns: dict[tuple[Scalar, Column], set[int]] = {}  # The offsets that are read in each row.
 
     def start_tile(self) -> None:
         text = self._text
@@ -41,7 +42,11 @@ class Memory:
 
     def start_stretch(self, stretch: Stretch) -> None:
         positions: dict[tuple[int, int, bool], set[int]] = defaultdict(set)
+        self._columns = defaultdict(set)
         for x in stretch.statements:
+            if isinstance(x, Scalar) and x.operation == "gather":
+                self._columns[x.inputs[0], x.detail._replace(offset=0)].add(x.detail.offset)
+                continue
             place = x.place if isinstance(x, Store) else x.detail if isinstance(x, Scalar) else None
             if not place or place.argument is None or place.shared or place.argument in self._sizes:
                 continue
@@ -64,6 +69,14 @@ class Memory:
         row = text.address(self._system(place.argument, 0), self._at_turn(place.advance * stored.itemsize))
         element = text.load(text.address(row, place.offset * stored.itemsize), stored, 1)
         return text.shuffle(element, "poison", [0] * text.lanes, 1)
+
+    def gather(self, x: Scalar, row: str, vector: int) -> str:
+        """`row` is the value of the scalar's input."""
+        column, offsets = x.detail, self._columns[x.inputs[0], x.detail._replace(offset=0)]
+        stored = self._program.arguments[column.argument].dtype
+        return Scattered(self._text, partial(self._row, column, row, vector), stored, offsets).load(
+            column.offset
+        )
 
     def store(self, value: str, place: Place, vector: int) -> None:
         if place.argument is None:
@@ -94,6 +107,23 @@ class Memory:
         """Where the lane's system of the first tile starts."""
         entry = self._text.address("%systems", 8 * (self._program.slot(argument) * MAX_LANES + lane))
         return self._text.once(f"load ptr, ptr {entry}")
+
+    def _row(self, column: Column, row: str, vector: int, lane: int) -> str:
+        text, argument = self._text, self._program.arguments[column.argument]
+        integer = "i32" if column.rows < 2**30 else "i64"
+        rows = text.once(f"fptosi {text.floats} {row} to <{text.lanes} x {integer}>")
+        index = text.once(f"extractelement <{text.lanes} x {integer}> {rows}, i32 {lane}")
+        if integer == "i32":
+            index = text.once(f"zext i32 {index} to i64")
+        if column.rows > 2**24:  # The last row may have rounded up as a float.
+            is_inside = text.once(f"icmp ult i64 {index}, {column.rows}")
+            index = text.once(f"select i1 {is_inside}, i64 {index}, i64 {column.rows - 1}")
+        table = (
+            self._system(column.argument, 0)
+            if argument.shared
+            else self._lane(column.argument, 0, vector, lane)
+        )
+        return text.address(table, text.once(f"mul i64 {index}, {column.stride * argument.dtype.itemsize}"))
 
     def _lane(self, argument: int, advance: int, vector: int, lane: int) -> str:
         text = self._text

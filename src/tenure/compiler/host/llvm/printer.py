@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from tenure.compiler.host.llvm.instructions import Instructions
+from tenure.compiler.host.llvm.lanes import Lanes
+from tenure.compiler.host.llvm.loop_state import LoopState
 from tenure.compiler.host.llvm.memory import Memory
 from tenure.compiler.host.llvm.targets import Target
 from tenure.compiler.host.llvm.text import Text
 from tenure.compiler.lowering.program import Program
-from tenure.compiler.scalar.graph import Call, Check, Loop, Part, ScalarGraph, Store, Stretch, cost, walk
+from tenure.compiler.scalar.graph import Call, Check, Loop, Part, ScalarGraph, Store, Stretch, cost
 
 # The fields of Passage in native/compiler/machine_code.h, which are 8 bytes each.
 PASSAGE = ("cells", "systems", "strides", "tiles", "rare", "until_poll", "poll", "call")
@@ -15,6 +17,8 @@ PASSAGE = ("cells", "systems", "strides", "tiles", "rare", "until_poll", "poll",
 # LLVM's time is quadratic in the length of a basic block, and it reorders a long one for the worse.
 _BLOCK_LENGTH = 48
 _LONGEST_WITHOUT_POLLS = 1_000_000
+# The driver polls by the likely cost of its tiles, which a loop with a higher limit may pass many times over.
+_MOST_TURNS_WITHOUT_POLLS = 128
 
 
 def print_module(
@@ -63,8 +67,7 @@ class _Printer:
     def __init__(self, text: Text, memory: Memory, vectors: int) -> None:
         self._text, self._memory = text, memory
         self._vectors = [Instructions(text) for _ in range(vectors)]
-        self._residues = [text.literal(0)] * vectors
-        self._may_be_rare = False
+        self._lanes = Lanes(text, self._vectors)
         self._prefetches: list[tuple[str, int]] = []
         self._prefetch_rate = self._prefetches_due = 0.0
 
@@ -81,36 +84,19 @@ class _Printer:
             if isinstance(part, Stretch):
                 self._stretch(part)
             elif isinstance(part, Loop):
-                self._loop(part)
+                (self._masked_loop if part.mask else self._loop)(part)
             elif isinstance(part, Call):
-                function, self._may_be_rare = self._text.value("load ptr, ptr %at_call"), True
-                self._text.lines.append(
-                    f"call void {function}(ptr %passage, i64 {part.step}, i64 {self._memory.turn})"
-                )
+                self._lanes.call(part.step, self._memory.turn)
             else:
                 self.leave_if_rare()
 
     def leave_if_rare(self) -> None:
-        text = self._text
-        if not self._may_be_rare:
-            return
-        rare = text.value("load i64, ptr %at_rare")
-        for index, residue in enumerate(self._residues):
-            bits = self._lane_bits(text.value(f"fcmp uno {text.floats} {residue}, {residue}"))
-            rare = text.value(f"or i64 {rare}, {text.value(f'shl i64 {bits}, {index * text.lanes}')}")
-        text.lines.append(f"store i64 {rare}, ptr %at_rare")
-        self._leave_if(text.value(f"icmp ne i64 {rare}, 0"))
-        self._may_be_rare = False
-
-    def _leave_if(self, condition: str) -> None:
-        label = self._text.new_label("stay")
-        self._text.branch(f"br i1 {condition}, label %leave, label %{label}", label)
-
-    def _lane_bits(self, mask: str) -> str:
-        text = self._text
-        return text.value(
-            f"zext i{text.lanes} {text.value(f'bitcast {text.masks} {mask} to i{text.lanes}')} to i64"
-        )
+        text, lanes = self._text, self._lanes
+        if lanes.has_checks or lanes.has_calls:
+            rare, label = lanes.rare(), text.new_label("stay")
+            text.lines.append(f"store i64 {rare}, ptr %at_rare")
+            text.branch(f"br i1 {text.value(f'icmp ne i64 {rare}, 0')}, label %leave, label %{label}", label)
+            lanes.has_checks = lanes.has_calls = False
 
     def _stretch(self, stretch: Stretch) -> None:
         text, memory = self._text, self._memory
@@ -120,15 +106,14 @@ class _Printer:
                 if isinstance(x, Store):
                     memory.store(vector.value(x.value), x.place, index)
                 elif isinstance(x, Check):
-                    self._residues[index], self._may_be_rare = (
-                        vector.checked(self._residues[index], x.value),
-                        True,
-                    )
+                    self._lanes.check(x.value, index)
+                elif x.operation == "gather":
+                    vector.values[x] = memory.gather(x, vector.value(x.inputs[0]), index)
                 elif x.operation == "load":
                     vector.values[x] = memory.load(x.detail, index)
                 else:
                     vector.compute(x)
-            if memory.turn == "0":
+            if memory.turn == "0" and not self._lanes.live:
                 self._prefetch()
             if count % (_BLOCK_LENGTH // len(self._vectors)) == 0:
                 label = text.new_label("block")  # An empty `callbr` is a jump that LLVM cannot remove.
@@ -144,39 +129,56 @@ class _Printer:
             text.lines.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")
 
     def _loop(self, loop: Loop) -> None:
-        text, name = self._text, self._text.new_label("loop")
-        carries = [(vector, carry) for vector in self._vectors for carry in loop.carries]
-        checks = any(
-            isinstance(x, Check) for part in walk(loop.body) for x in getattr(part, "statements", ())
+        text, name, state = (
+            self._text,
+            self._text.new_label("loop"),
+            LoopState(self._vectors, self._lanes, loop),
         )
-        firsts = [vector.value(carry.first) for vector, carry in carries] + self._residues * checks
-        phis = [f"%{name}_{index}" for index in range(len(firsts))]
-        for (vector, carry), phi in zip(carries, phis, strict=False):
-            vector.values[carry.value] = phi
-        self._residues = phis[len(carries) :] or self._residues
-        before, outer, turn = text.block, self._memory.turn, f"%{name}_turn"
-        text.branch(f"br label %{name}", name)
-        head = len(text.lines)
-        text.lines.append("")  # The phis go here, once their following values are known.
-
+        turn, outer = f"%{name}_turn", self._memory.turn
+        head = state.open(text, name)
         self._memory.turn = turn
         self.parts(loop.body)
         self._memory.turn = outer
-        if cost([loop]) > _LONGEST_WITHOUT_POLLS:
+        if cost([loop], at_worst=True) > _LONGEST_WITHOUT_POLLS:
             self._poll(1 + cost(loop.body))
-        followings = [vector.value(carry.following) for vector, carry in carries] + self._residues * checks
         following = text.value(f"add i64 {turn}, 1")
         again = text.value(f"icmp ult i64 {following}, {loop.turns}")
         if loop.proceed:
-            lanes = "0"
-            for vector in self._vectors:
-                lanes = text.value(f"or i64 {lanes}, {self._lane_bits(vector.mask(loop.proceed))}")
-            again = text.value(f"and i1 {again}, {text.value(f'icmp ne i64 {lanes}, 0')}")
-        text.lines[head] = "\n".join(
-            f"{phi} = phi {'i64' if phi == turn else text.floats} [{a}, %{before}], [{b}, %{text.block}]"
-            for phi, a, b in zip([turn, *phis], ["0", *firsts], [following, *followings], strict=True)
-        )
+            proceeds = self._lanes.any([vector.mask(loop.proceed) for vector in self._vectors])
+            again = text.value(f"and i1 {again}, {proceeds}")
+        text.lines[head] = state.phis(text, name, following)
         text.branch(f"br i1 {again}, label %{name}, label %{name}_end", f"{name}_end")
+
+    def _masked_loop(self, loop: Loop) -> None:
+        """The test comes before each turn, so the phis hold the results. An arm has them where it joins."""
+        text, lanes, name = self._text, self._lanes, self._text.new_label("masked")
+        state, is_arm, outer = LoopState(self._vectors, lanes, loop), loop.turns == 1, lanes.live
+        head = -1 if is_arm else state.open(text, name)
+        residues, turn = list(lanes.residues), f"%{name}_turn"
+        self.parts(loop.body[:1])
+        assert loop.mask
+        lanes.narrow(loop.mask)
+        runs = lanes.any_live(usual=not is_arm)
+        if is_arm:
+            state.before = text.block
+        else:
+            runs = text.value(f"and i1 {runs}, {text.value(f'icmp ult i64 {turn}, {loop.turns}')}")
+        text.branch(f"br i1 {runs}, label %{name}_body, label %{name}_end", f"{name}_body")
+
+        self.parts(loop.body[1:])
+        if state.has_checks:
+            lanes.keep_outside(residues)
+        if is_arm:
+            phis = state.phis(text, name, None)
+            text.branch(f"br label %{name}_end", f"{name}_end")
+            text.lines.append(phis)
+        else:
+            if loop.turns > _MOST_TURNS_WITHOUT_POLLS or cost([loop], at_worst=True) > _LONGEST_WITHOUT_POLLS:
+                self._poll(1 + cost(loop.body))
+            text.lines[head] = state.phis(text, name, text.value(f"add i64 {turn}, 1"))
+            text.branch(f"br label %{name}", f"{name}_end")
+        state.become_phis(name)
+        lanes.live = outer
 
     def _poll(self, cycles: int) -> None:
         """Let a long loop notice Ctrl-C."""

@@ -65,7 +65,7 @@ def _weighted(parts: list[Part], loop: Loop | None, turns: int) -> Iterator[tupl
     """Each stretch, with the statements that it runs for a tile, and its innermost loop."""
     for part in parts:
         if isinstance(part, Loop):
-            yield from _weighted(part.body, part, turns * part.turns)
+            yield from _weighted(part.body, part if part.turns > 1 else loop, turns * part.likely_turns)
         elif isinstance(part, Stretch):
             yield turns * len(part.statements), part, loop
 
@@ -74,7 +74,10 @@ def _packed(program: Program, graph: ScalarGraph, calls: set[int]) -> dict[int, 
     """The size of each argument that is transposed as a whole. The others are reached lane by lane."""
     steps = list(leaves((*program.prologue, *program.body)))
     scattered = {
-        x.space for index, step in enumerate(steps) for x in step.operands if x.advance or index in calls
+        x.space
+        for index, step in enumerate(steps)
+        for x in step.operands
+        if x.advance or index in calls or step.kernel == "gather"
     }
     used = set()
     for part in walk(graph.body):
