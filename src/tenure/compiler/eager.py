@@ -73,7 +73,7 @@ def _numbers(name: str, leaf: Any) -> Any:
 def _identity(leaf: Any) -> Hashable:
     """What is equal for two fixed arguments only if they trace alike. The cache keeps each one alive."""
     if leaf is None or isinstance(leaf, int | str | np.generic):
-        return type(leaf), leaf
+        return id(type(leaf)), leaf
     if type(leaf) is np.ndarray:
         return leaf.dtype, leaf.shape, leaf.tobytes()
     if type(leaf) is MethodType:  # Each lookup makes a new one.

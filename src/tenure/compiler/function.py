@@ -23,7 +23,7 @@ from tenure.compiler.calling.call import Call, Traced, prepare
 from tenure.compiler.calling.explanation import Explanation
 from tenure.compiler.calling.history import History
 from tenure.compiler.calling.inlining import inline
-from tenure.compiler.calling.operands import Operands, check_dtypes, float_type, gather
+from tenure.compiler.calling.operands import Operands, check_dtypes, float_type, gather, requires_gradient
 from tenure.compiler.calling.parameters import Parameters
 from tenure.compiler.calling.shortcuts import DeviceShortcuts, Shortcut, shortcut_to
 from tenure.compiler.calling.signature import Axes, parse
@@ -135,6 +135,8 @@ class Compiled(Generic[_P]):
         args, static = self._parameters.match(args, keywords)
         if any(map(tracing.is_traced, args)):
             return self._inline(args, out, info, static)
+        if any(map(requires_gradient, args)):
+            return self._record(args, out, info, static)
         call, operands, _ = self._resolve(args, out, info, static)
         if call.entangled:
             args = tuple(_copy(operands.arrays[i]) if i in call.entangled else x for i, x in enumerate(args))
@@ -151,6 +153,19 @@ class Compiled(Generic[_P]):
             name = self._signature.function
             raise refuse(f"{name}: info= cannot be traced", "pass it to the outermost compiled function")
         return inline(self.__wrapped__, self._signature, args, static, self._receiver, out)
+
+    def _record(self, args: tuple[Any, ...], out: Any, info: Any, static: Mapping[str, Any]) -> Any:
+        """Run a call that PyTorch may differentiate."""
+        from tenure.compiler.calling.autograd import Recorded
+
+        name = self._signature.function
+        if out is not None:
+            raise InputError(f"{name}: no gradient can pass through out=; leave it out, or detach the inputs")
+        detached = tuple(x.detach() if requires_gradient(x) else x for x in args)
+        call, operands, _ = self._resolve(detached, None, info, static)
+        results = call.run(operands.arrays, None, operands.device, self._scratch, None)
+        recorded = Recorded(name, call.trace, call.batch, functools.partial(Compiled, engine=self._engine))
+        return recorded.attach(args, operands.arrays, results)
 
     def bind(
         self, /, *args: Any, out: Any = None, info: Any = None, stream: object = None, **keywords: Any

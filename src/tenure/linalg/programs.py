@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenure.compiler.calling.operands import gather
+from tenure.compiler.calling.operands import gather, requires_gradient
 from tenure.compiler.function import Compiled, compile
 from tenure.compiler.tracing import is_traced
 from tenure.errors import InputError
@@ -29,6 +29,8 @@ def described(function: str, name: str, obj: Any) -> Any:
     """An argument as something with a NumPy shape and dtype."""
     if type(obj) in (np.ndarray, Tensor) or is_traced(obj):
         return obj
+    if requires_gradient(obj):
+        obj = obj.detach()
     return gather(function, (f"argument '{name}'",), (obj,), 1).arrays[0]
 
 

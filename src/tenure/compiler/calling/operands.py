@@ -1,6 +1,7 @@
 """From whatever a caller passes to the arrays that a back end takes."""
 
 import math
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -92,6 +93,11 @@ def check_dtypes(function: str, names: Sequence[str], arrays: Sequence[Any]) -> 
         if (dtype := array.dtype).kind not in "biuf" or dtype.itemsize > 8:
             advice = "pass its real and imaginary parts" if dtype.kind == "c" else "convert it to float64"
             raise InputError(f"{function}: {name} has dtype {dtype}, which is not supported; {advice}")
+
+
+def requires_gradient(obj: Any) -> bool:
+    """Whether this is a PyTorch tensor that does. There can be none unless the user has imported PyTorch."""
+    return isinstance(obj, getattr(sys.modules.get("torch"), "Tensor", ())) and obj.requires_grad
 
 
 def describe(array: Any) -> Strided:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import Graph, Type, View
 from tenure.compiler.ir.rewriting import inline
@@ -27,24 +25,25 @@ def value_and_jacobian(function: Callable[[Any], Any], x: Any, *, gradient: bool
     inner, leaves = split(x)
     inputs = list(map(_floats, leaves))
     outer, graph, captures = _traced(lambda *arrays: function(inner.pack(arrays)), inputs, gradient=gradient)
-    results = _run(
-        lambda: derivatives.jacobians(graph, len(inputs), reverse=gradient or None), [*inputs, *captures]
-    )
+    try:
+        both = derivatives.jacobians(graph, len(inputs), reverse=gradient or None)
+    except TraceError as error:  # The trace fails even if this is caught, as after any refusal.
+        current().refusal = current().refusal or error
+        raise
+    results = _inlined(both, [*inputs, *captures])
     values, blocks, n = results[: len(graph.outputs)], results[len(graph.outputs) :], len(inputs)
     return outer.pack(values), outer.pack([inner.pack(blocks[i * n : i * n + n]) for i in range(len(values))])
 
 
-def vector_jacobian_product(
-    function: Callable[..., Any], xs: Sequence[Any], cotangents: Sequence[Any]
-) -> list[Traced]:
-    """The cotangent of each argument of `function(*xs)`, given one for each array that it returns."""
-    inputs = list(map(_floats, xs))
-    _, graph, captures = _traced(function, inputs)
-    chosen = [True] * len(inputs) + [False] * len(captures)
-    return _run(
-        lambda: derivatives.vector_jacobian_product(graph, chosen),
-        [*inputs, *captures, *map(_floats, cotangents)],
-    )
+def as_function(graph: Graph, name: str) -> Callable[..., list[Traced]]:
+    """A function whose trace is this graph, which gives floats."""
+
+    def function(*arrays: Traced) -> list[Traced]:
+        dtypes = [node.results[0].dtype for node in graph.inputs]
+        return _inlined(graph, list(map(building.convert, map(view_of, arrays), dtypes)))
+
+    function.__name__ = name
+    return function
 
 
 def stop_gradient(x: Any) -> Any:
@@ -90,16 +89,9 @@ def _traced(
         return tree, *building.closed(builder.finish(list(map(_floats, results))))
 
 
-def _run(transformed: Callable[[], Graph], inputs: Sequence[View]) -> list[Traced]:
-    """Add the graph that a pass gives to the trace."""
-    try:
-        with np.errstate(all="ignore"):
-            graph = transformed()
-    except TraceError as error:
-        current().refusal = current().refusal or error
-        raise
+def _inlined(graph: Graph, inputs: Sequence[View]) -> list[Traced]:
     builder = building.current()
-    locate = builder.locate
+    locate = builder.locate  # The copied nodes keep their own lines.
     outputs = inline(graph, inputs)
     builder.locate = locate
     return list(map(from_view, outputs))

@@ -75,9 +75,9 @@ def _split(scan: Node, step: Graph, inputs: Sequence[View]) -> Sequence[View]:
     stacks = [building.within(y, Layout.row_major((blocks * size, *y.shape[2:]))) for y in results[carries:]]
     if not rest:
         return [*results[:carries], *stacks]
-    results = run(results[:carries], [_rows(x, last, rest) for x in xs], rest)
-    pairs = (pair[::-1] if reverse else pair for pair in zip(stacks, results[carries:], strict=True))
-    return [*results[:carries], *(concatenate(list(map(Term, pair))).view for pair in pairs)]
+    tail = run(results[:carries], [_rows(x, last, rest) for x in xs], rest)
+    pairs = (pair[::-1] if reverse else pair for pair in zip(stacks, tail[carries:], strict=True))
+    return [*tail[:carries], *(concatenate(list(map(Term, pair))).view for pair in pairs)]
 
 
 def _rows(xs: View, start: int, *counts: int) -> View:

@@ -164,7 +164,7 @@ def _implicit(graph: Graph, x: View, captures: Sequence[View]) -> Linear:
     solve = inverses.solver(transposed.reshape(n, n).T)
 
     def push(_: Term, *tangents: Term) -> Terms:
-        _, ((change,),) = push_forward(residual, inputs, [[zeros(x.shape), *tangents]])
+        ((change,),) = push_forward(residual, inputs, [[zeros(x.shape), *tangents]])[1]
         return [solve(-change.reshape(n, 1)).reshape(*x.shape), zeros(change.shape)]
 
     return push

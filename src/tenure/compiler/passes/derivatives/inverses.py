@@ -30,7 +30,7 @@ def diagonal(a: Term) -> Term:
 
 def unfailing(triangular: Term) -> Term:
     """The matrix with NaN for a zero pivot, so that a derivative fails no system that the function passes."""
-    is_zero = call("equal", triangular, np.where(np.eye(*triangular.shape), 0.0, math.nan))
+    is_zero = call("equal", triangular, np.where(np.eye(triangular.shape[0]), 0.0, math.nan))
     return where(is_zero, math.nan, triangular)
 
 
