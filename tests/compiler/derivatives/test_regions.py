@@ -138,3 +138,21 @@ def test_implicit_costs_nothing_unless_it_is_differentiated():
 
     graphs = [optimize(graph_of(lambda a, flag=flag: plain(a, flag), [2.0, 3.0])) for flag in (False, True)]
     assert fingerprint(graphs[0]) == fingerprint(graphs[1])
+
+
+def iterate(x):
+    y = x.copy()
+    if x[0] < 0 or x[1] < 0:
+        y[0] = np.sqrt(-x[0] * x[1])
+    for _ in range(50):
+        y[1] = np.cos(y[1] * y[0]) / 2
+        if abs(y[1] - np.cos(y[1] * y[0]) / 2) < 1e-13:
+            break
+    if y[1] > 9:
+        raise ValueError("too large")
+    return np.sort(y) * x[np.argmax(x)], np.interp(x[1], [-1, 0, 1], y[[0, 1, 0]])
+
+
+@pytest.mark.parametrize("x", [[0.5, 0.7], [-0.5, 0.7]])
+def test_pythons_own_branches_and_loops_and_traced_indices(x):
+    check(iterate, x)
