@@ -36,7 +36,7 @@ def run(tmp_path, statement):
         ("x = np.zeros(x.argmax())", "numpy.zeros cannot be traced"),
         ("x = np.linalg.eig(A)", "eigh"),
         ("x = np.fft.fft(x)", "numpy.fft.fft cannot be traced"),
-        ("import scipy.linalg; x = scipy.linalg.expm(A)", "scipy.linalg.expm cannot be traced"),
+        ("import scipy.linalg; x = scipy.linalg.logm(A)", "scipy.linalg.logm cannot be traced"),
         ("import scipy.linalg; x = scipy.linalg.eigh(A, A)", "with 'b'"),
         ("tn.linalg.inv(A, out=F)", "copy"),
         ("tn.linalg.inv(A, info=np.zeros((), 'i4'))", "outermost"),

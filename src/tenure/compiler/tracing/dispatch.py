@@ -12,7 +12,7 @@ import numpy as np
 
 from tenure.compiler.tracing import array, integers
 from tenure.compiler.tracing.capture.unwatched import unobserved
-from tenure.compiler.tracing.session import is_library, located, refuse
+from tenure.compiler.tracing.session import current, is_library, located, refuse
 from tenure.errors import InputError, TenureError
 
 Rule = Callable[..., Any]
@@ -27,7 +27,10 @@ _TAKING_LISTS = frozenset(  # To every other function, a list is one array.
     | {"select", "multi_dot", "cho_solve", "lu_solve", "at", "choose", "ravel_multi_index"}
 )
 
-_PACKAGES = ("numpy", "numpy.linalg", "math", "scipy.linalg", "scipy.optimize", "scipy.special")
+_PACKAGES = (
+    *("numpy", "numpy.linalg", "numpy.ma", "math"),
+    *("scipy.linalg", "scipy.optimize", "scipy.sparse", "scipy.special"),
+)
 _REMEDIES = {
     **dict.fromkeys(("eig", "eigvals"), "for a symmetric matrix, use np.linalg.eigh"),
     **dict.fromkeys(
@@ -35,7 +38,6 @@ _REMEDIES = {
         "the shape of its result depends on the data, so use np.where(mask, a, b)",
     ),
     "null_space": "use tenure.linalg.null_space, whose result has a fixed shape",
-    "expm": "sum its series in a loop, or compute it outside and pass it in",
 }
 _REMEDY = "compute it outside the compiled function and pass it in, or build it from operations that can"
 
@@ -91,9 +93,13 @@ def call_named(name: str, function: Any, /, *args: Any, **options: Any) -> Any:
             options["out"] = array.copy(array.asarray(_only(out)))
         seen: list[array.Traced] = []
         result = array.adopt(function(*array.numbers(args, seen), **array.numbers(options, seen)), seen)
-    elif out is not None and type(function) is np.ufunc and "where" in options:
-        mask = options.pop("where")
-        result = call(np.where, mask, _follow_rule(name, function, args, options), _only(out))
+    elif type(function) is np.ufunc and "where" in options:
+        mask = array.asarray(options.pop("where"))
+        if mask.dtype != array.BOOL and mask.ndim:
+            raise InputError(located(f"{name}: where= must be a mask, but holds {mask.dtype}"))
+        result = call_named(name, function, *args, **options)
+        # Without `out`, NumPy leaves the other elements unset.
+        result = call(np.where, mask, result, result if _only(out) is None else _only(out))
     else:
         result = _follow_rule(name, function, args, options)
     return result if _only(out) is None else store(name, result, _only(out))
@@ -136,6 +142,8 @@ def _follow_rule(name: str, function: Any, args: tuple[Any, ...], options: dict[
     if name not in RULES:
         raise refuse(f"{name} cannot be traced", _REMEDIES.get(short, _REMEDY))
     result = follow(RULES[name], name, args, options)
+    if (observe := current().on_result) is not None and not _is_within_rule():
+        observe(name, result)
     if integers.is_narrow((*args, *options.values())) and not _is_within_rule():
         return integers.narrowed(result, function, args, options)
     return result
@@ -145,7 +153,7 @@ def _is_within_rule() -> bool:
     """Whether the function that `_follow_rule` is tracing was called by another rule, and not by the user."""
     frame = sys._getframe(2)
     while frame.f_back and is_library(frame.f_globals.get("__name__")):
-        if (frame := frame.f_back).f_code is _follow_rule.__code__:
+        if (frame := frame.f_back).f_code is follow.__code__:
             return True
     return False
 

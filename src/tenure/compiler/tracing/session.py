@@ -75,6 +75,7 @@ class Session:
         self.lines: dict[int, int] = {}
         self.final_checks: list[Callable[[], None]] = []
         self.refusal: TraceError | None = None
+        self.on_result: Callable[[str, Any], None] | None = None  # Sees what each outermost rule gives.
 
     @contextmanager
     def entered(self) -> Iterator[None]:

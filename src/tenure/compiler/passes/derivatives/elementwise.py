@@ -9,6 +9,8 @@ Scaling = Callable[[Term], Term]
 # Given the result and the operands, a partial gives the function that scales one operand's tangent.
 Partial = Callable[..., Scaling]
 
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
 
 def _times(factor: Callable[..., Term]) -> Partial:
     def partial(*terms: Term) -> Scaling:
@@ -144,4 +146,10 @@ PARTIALS: dict[str, tuple[Partial | None, ...]] = {
     "logaddexp": (_times(lambda y, a, b: _expit(_gap(a, b))), _times(lambda y, a, b: _expit(_gap(b, a)))),
     "sinc": (_times(_of_sinc),),
     "expit": (_times(lambda y, x: y * _expit(-x)),),
+    "erf": (_times(lambda y, x: call("exp", -x * x) * _ERF_SLOPE),),
+    "erfc": (_times(lambda y, x: call("exp", -x * x) * -_ERF_SLOPE),),
+    "erfinv": (_times(lambda y, x: call("exp", y * y) / _ERF_SLOPE),),
+    "erfcinv": (_times(lambda y, x: call("exp", y * y) / -_ERF_SLOPE),),
+    "ndtr": (_times(lambda y, x: call("exp", x * x * -0.5) / math.sqrt(math.tau)),),
+    "ndtri": (_times(lambda y, x: call("exp", y * y * 0.5) * math.sqrt(math.tau)),),
 }

@@ -26,17 +26,19 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tenure.compiler.tracing.array import Ragged, Traced, varies
 from tenure.compiler.tracing.capture import functions, libraries, members, standins, states, twins
 from tenure.compiler.tracing.capture.containers import CONTAINERS
+from tenure.compiler.tracing.capture.extended import Extended, extend
 from tenure.compiler.tracing.capture.foreign import foreign_errors_refused
 from tenure.compiler.tracing.capture.guards import MISSING, Check, Guards, always_stale
 from tenure.compiler.tracing.capture.randomness import Draws, is_generator
 from tenure.compiler.tracing.capture.unwatched import calls_observed, is_generated
+from tenure.compiler.tracing.counterparts import Counterpart
 from tenure.compiler.tracing.session import ACTIVE, current, is_library_class, located, refuse
 from tenure.compiler.tracing.storage import Storage
 
@@ -123,6 +125,8 @@ class Captures:
         """A path to what this is the form of, or None for an array, and for what the function has made."""
         if type(form) is Traced:
             return None
+        if type(form) is Extended:
+            return cast(str | None, form._path)
         if _is_value(value := self.original(form)) or type(form) in libraries.PROXIES:
             return self.guards.constant(value)
         return self._seen[id(value)][1] if id(value) in self._seen else None
@@ -149,14 +153,13 @@ class Captures:
         """What to store when the function puts a value where it outlives the call."""
         if type(form) is Traced or issubclass(type(form), Ragged):
             if varies(form):
-                raise refuse(
-                    "a traced value is stored in an object or a variable that outlives the call",
-                    "return it, and let the caller store it",
-                )
+                raise _outliving()
             form.storage.is_captured = True
             return self._originals.get(id(form), form.window)
         if id(form) in self._originals:
             return self._originals[id(form)]
+        if issubclass(type(form), Counterpart):
+            raise _outliving()
         kind: Any = twins.original(type(form))
         if kind is not type(form):
             return twins.released(form, self.release)
@@ -237,8 +240,10 @@ class Captures:
         ):
             self._by_type[kind].add(path)
             return standins.stand_in(self, value, path)
-        self.watch_state(value, path)
-        return value
+        if (form := extend(value, path)) is value:
+            self.watch_state(value, path)
+            return value
+        return form
 
     def _rebuild(self, value: Any, path: str) -> Any:
         """The traced form of an object that only holds or wraps others, or else None."""
@@ -252,7 +257,9 @@ class Captures:
             if function is value.__func__ and isinstance(value.__self__, type):
                 self.guards.identical(f"{path}.__self__", value.__self__)
                 return value  # A library's class method needs the class itself.
-            return MethodType(function, part("__self__"))
+            if type(owner := part("__self__")) is Extended:
+                return getattr(owner, value.__name__)
+            return MethodType(function, owner)
         if kind is functools.partial:
             return functools.partial(part("func"), *part("args"), **part("keywords"))
         if kind is np.vectorize and value.signature is None and not value.excluded:
@@ -283,6 +290,11 @@ class Captures:
 
 def is_ours(function: Any) -> bool:
     return str(getattr(function, "__module__", None)).startswith("tenure.")
+
+
+def _outliving() -> Exception:
+    problem = "a traced value is stored in an object or a variable that outlives the call"
+    return refuse(problem, "return it, and let the caller store it")
 
 
 def _is_fixed_class(value: Any) -> bool:

@@ -13,6 +13,7 @@ from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.array import Traced, adopt, asarray, varies
 from tenure.compiler.tracing.capture import randomness
+from tenure.compiler.tracing.capture.extended import Extended, ExtendedType, extend
 from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.session import ACTIVE
 
@@ -30,7 +31,7 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._original, name)
         form = proxy(value)
-        vars(self)[name] = form = value if form is None else form
+        vars(self)[name] = form = extend(value) if form is None else form
         return form
 
 
@@ -112,11 +113,11 @@ class Random:
         return Random(f"{self._name}.{name}")
 
 
-PROXIES = (Module, Function, Cast, Joiner, Random)
+PROXIES = (Module, Function, Cast, Joiner, Random, Extended, ExtendedType)
 
 
 def original(form: Any) -> Any:
-    return vars(form).get("_original", form) if type(form) in (Module, Function, Cast, Joiner) else form
+    return vars(form).get("_original", form) if type(form) in PROXIES else form
 
 
 def proxy(value: Any) -> Any:
@@ -128,7 +129,8 @@ def proxy(value: Any) -> Any:
     if not callable(value):
         return None
     if isinstance(value, type):
-        return _function(value) if value in _CASTS else None
+        form = _function(value) if value in _CASTS else extend(value)
+        return None if form is value else form
     owner = getattr(value, "__self__", None)
     if randomness.is_generator(owner):
         return Random(f"random.{value.__name__}")

@@ -13,6 +13,7 @@ import numpy as np
 from tenure.compiler.tracing.array import Traced, asarray, varies
 from tenure.compiler.tracing.capture import libraries, members
 from tenure.compiler.tracing.capture.unwatched import Copied
+from tenure.compiler.tracing.counterparts import CLASSES
 from tenure.compiler.tracing.indices.selections import Selection
 from tenure.compiler.tracing.indices.sequences import item_of
 from tenure.compiler.tracing.rules.elementwise import where
@@ -81,6 +82,8 @@ def untraced(obj: Any) -> Any:
         return obj.dtype.type(0) if obj.storage.is_scalar else obj.window
     if type(obj) is Selection:
         return obj.values.window
+    if type(obj) in CLASSES.values():
+        return obj.real_class().__new__(obj.real_class())
     if type(obj) is tuple:
         return tuple(map(untraced, obj))
     return obj if ACTIVE.get() is None else current().captures.original(obj)

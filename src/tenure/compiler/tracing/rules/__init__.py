@@ -2,13 +2,20 @@
 
 from tenure.compiler.tracing.rules import (  # noqa: F401
     arrangement,
+    densities,
+    distances,
     elementwise,
+    error_functions,
     indices,
+    masked,
     numpy_linalg,
     ordering,
     products,
     reductions,
+    rotations,
     scipy_linalg,
     searching,
     selected,
+    signals,
+    special,
 )

@@ -235,12 +235,6 @@ def _sinc(x: Traced) -> Any:
     return where(x == 0, 1.0, np.sin(np.pi * x) / (np.pi * x))
 
 
-@rule("scipy.special.expit")
-@composite
-def _expit(x: Traced) -> Any:
-    return 1 / (1 + np.exp(-x))
-
-
 def _on_scalars(name: str, function: Any) -> Rule:
     return lambda *operands: from_math(name, function(*(asarray(x).item() for x in operands)), operands)
 
@@ -320,4 +314,3 @@ _MATH = {
     "trunc": lambda x: cast(x, INT),
 }
 RULES.update({f"math.{name}": _on_scalars(name, function) for name, function in _MATH.items()})
-RULES["scipy.special.logit"] = lambda x: np.log(x / (1 - x))

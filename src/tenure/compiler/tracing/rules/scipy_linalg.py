@@ -10,14 +10,13 @@ import numpy as np
 
 from tenure.compiler.tracing import matrices
 from tenure.compiler.tracing.array import asarray
-from tenure.compiler.tracing.dispatch import RULES, Rule, rule
-from tenure.compiler.tracing.rules import numpy_linalg
-from tenure.compiler.tracing.rules.elementwise import where
+from tenure.compiler.tracing.dispatch import RULES, Rule
+from tenure.compiler.tracing.rules import matrix_equations, matrix_functions, numpy_linalg
 from tenure.compiler.tracing.rules.numpy_linalg import each, matrix, solving, symmetric
 from tenure.compiler.tracing.session import refuse
 
 # These allow SciPy to save work, and do not change its results.
-_HINTS = ("overwrite_a", "overwrite_b", "check_finite", "lapack_driver", "driver")
+_HINTS = ("overwrite_a", "overwrite_b", "check_finite", "lapack_driver", "driver", "balanced")
 
 
 def is_transposed(trans: Any) -> bool:
@@ -94,22 +93,25 @@ def _lstsq(a: Any, b: Any, cond: Any = None) -> Any:
     return x, residuals[0] if x.ndim == 1 and residuals.size else residuals, rank, s
 
 
-@rule("scipy.special.softmax")
-def _softmax(x: Any, axis: Any = None) -> Any:
-    weights = np.exp(x - np.max(x, axis, keepdims=True))
-    return weights / weights.sum(axis, keepdims=True)
-
-
-@rule("scipy.special.logsumexp")
-def _logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _as_matrix(a: Any) -> Any:
     a = asarray(a)
-    largest = a.max(axis, keepdims=True)
-    # The largest terms are counted and not summed, so that log1p keeps what the others add to them.
-    is_largest = a == largest
-    count = is_largest.sum(axis, keepdims=True)
-    others = where(is_largest, 0.0, np.exp(a - largest)).sum(axis, keepdims=True)
-    total = np.log1p(others / count) + np.log(count) + largest
-    return total if keepdims else total.squeeze(axis)[()]
+    return a.reshape(1, 1) if a.size == 1 and a.ndim < 2 else a
+
+
+def _polar(a: Any, side: str = "right") -> Any:
+    if side not in ("right", "left"):
+        raise ValueError(f"side is {side!r}, but must be 'right' or 'left'")
+    u, s, vh = numpy_linalg.svd(a, full_matrices=False)
+    basis = vh.mT if side == "right" else u
+    return u @ vh, (basis * s[..., None, :]) @ basis.mT
+
+
+def _orthogonal_procrustes(A: Any, B: Any) -> Any:
+    a, b = matrix(A), matrix(B)
+    if a.shape[-2:] != b.shape[-2:]:
+        raise ValueError(f"the shapes {a.shape} and {b.shape} differ")
+    u, s, vh = numpy_linalg.svd(a.mT @ b)
+    return u @ vh, s.sum(-1)
 
 
 def _without_hints(name: str, trace: Rule) -> Rule:
@@ -148,6 +150,15 @@ _RULES: dict[str, Rule] = {
     "det": lambda a: each(matrices.det, a, square=True),
     "eigvalsh": lambda a, *, lower=True: _eigh(a, lower=lower, eigvals_only=True),
     "svd": lambda a, full_matrices=True, compute_uv=True: numpy_linalg.svd(a, full_matrices, compute_uv),
+    "expm": lambda A: each(matrix_functions.expm, _as_matrix(A), square=True),
+    "sqrtm": lambda A: each(matrix_functions.sqrtm, _as_matrix(A), square=True),
+    "polar": _polar,
+    "orthogonal_procrustes": _orthogonal_procrustes,
+    "solve_sylvester": matrix_equations.sylvester,
+    "solve_continuous_lyapunov": matrix_equations.continuous_lyapunov,
+    "solve_discrete_lyapunov": matrix_equations.discrete_lyapunov,
+    "solve_continuous_are": matrix_equations.continuous_riccati,
+    "solve_discrete_are": matrix_equations.discrete_riccati,
     "svdvals": lambda a: each(matrices.svdvals, a),
     "norm": lambda a, ord=None, axis=None, keepdims=False: numpy_linalg.norm(a, ord, axis, keepdims),
 }
