@@ -24,9 +24,9 @@ class Tree(NamedTuple):
             return None if obj is None or isinstance(obj, tuple | list | dict) else [obj]
         if self.kind is _NONE:
             return [] if obj is None else None
-        if self.kind is dict and isinstance(obj, dict) and set(obj) == set(self.keys):
+        if self._is_dict and isinstance(obj, dict) and set(obj) == set(self.keys):
             obj = [obj[key] for key in self.keys]
-        elif self.kind is dict or not isinstance(obj, tuple | list) or len(obj) != len(self.children):
+        elif self._is_dict or not isinstance(obj, tuple | list) or len(obj) != len(self.children):
             return None
         leaves = []
         for child, item in zip(self.children, obj, strict=True):
@@ -38,16 +38,20 @@ class Tree(NamedTuple):
     def __str__(self) -> str:
         if self.kind in (None, _NONE):
             return "array" if self.kind is None else "None"
-        if self.kind is dict:
+        if self._is_dict:
             return f"{{{', '.join(f'{k!r}: {c}' for k, c in zip(self.keys, self.children, strict=True))}}}"
         return f"({', '.join(map(str, self.children))}{',' * (len(self.children) == 1)})"
+
+    @property
+    def _is_dict(self) -> bool:
+        return self.kind is not None and issubclass(self.kind, dict)
 
     def _build(self, leaves: Iterator[Any]) -> Any:
         items = [next(leaves) if child.kind is None else child._build(leaves) for child in self.children]
         if self.kind is tuple or self.kind is list:
             return self.kind(items)
-        if self.kind is dict:
-            return dict(zip(self.keys, items, strict=True))
+        if self._is_dict:
+            return self.kind(zip(self.keys, items, strict=True))
         return None if self.kind is _NONE else self.kind._make(items)
 
 
@@ -62,7 +66,8 @@ def split(obj: Any) -> tuple[Tree, list[Any]]:
         if item is None:
             return Tree(_NONE)
         if isinstance(item, dict):
-            return Tree(dict, tuple(map(visit, item.values())), tuple(item))
+            is_result = type(item).__module__.startswith("scipy.optimize")  # Its items are attributes too.
+            return Tree(type(item) if is_result else dict, tuple(map(visit, item.values())), tuple(item))
         if isinstance(item, list):
             return Tree(list, tuple(map(visit, item)))
         if isinstance(item, tuple):

@@ -1,0 +1,39 @@
+"""SciPy's result objects, with traced arrays in them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from tenure.compiler.tracing.array import INT, asarray
+from tenure.compiler.tracing.session import refuse
+
+
+class Message:
+    """Stands for the words in which SciPy says why it stopped. They can be shown, but not tested."""
+
+    def __repr__(self) -> str:
+        return "the reason differs by system, and the solver's status tells it"
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise refuse("a solver's message differs by system", "test its success, converged or status")
+
+    __eq__ = __contains__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(str, name):
+            raise AttributeError(name)
+        self._refuse()
+
+
+def result(arrays: Mapping[str, Any], **others: Any) -> Any:
+    """An `OptimizeResult`. The `others` are attributes but no items, so a compiled function can return it."""
+    from scipy.optimize import OptimizeResult
+
+    made = OptimizeResult(arrays)
+    vars(made).update(others)
+    return made
+
+
+def integer(value: Any) -> Any:
+    return asarray(value).astype(INT)
