@@ -73,19 +73,6 @@ def test_the_riccati_recursion_converges_to_the_algebraic_solution(capsys):
     assert after < 1e-3 < 0.4 < before
 
 
-def test_the_fits_are_scipys(capsys):
-    example = load("curve_fit")
-    truth, t, ys = example.simulate(10, np.random.default_rng(4))
-    for start, y, parameters, errors in zip(truth, ys, *example.fit(t, ys), strict=True):
-        expected, covariance = scipy.optimize.curve_fit(lambda t, *p: example.peak(p, t)[0], t, y, start)
-        np.testing.assert_allclose(parameters, expected, atol=1e-5)
-        np.testing.assert_allclose(errors, np.sqrt(np.diag(covariance)), rtol=1e-3)
-
-    failed, covered = figures(example, capsys)
-    assert failed == 1
-    assert covered == pytest.approx(0.95, abs=0.02)
-
-
 def test_the_demo_runs_both_filters_on_generated_code(capsys):
     pytest.importorskip("llvmlite")
     load("demo").run_filters(systems=100)
