@@ -48,19 +48,20 @@ template <int n, class V>
 TENURE_APART Mask<V> small_cholesky(const Matrix<V>& a) {
   Square<n, V> l(a);
   V inverse[n];
-  const Mask<V> finite = l.is_finite(), good = finite & cholesky_square(l.x, inverse);
+  const Mask<V> finite = l.lower_is_finite(), good = cholesky_square(l.x, inverse);
   l.store(a);
   poison(a, !good);
   return finite & !good;
 }
 
 // Overwrites a with L, where L Lᵀ has a's lower triangle. Left-looking.
+// An infinite diagonal element is a positive pivot like any other.
 template <class V>
 TENURE_INLINE Mask<V> cholesky(Matrix<V> a) {
   const Index n = a.rows;
   if (n <= kPanel) return TENURE_FOR_WIDTH(n, small_cholesky, a);
-  const Mask<V> finite = all_finite(a);
-  Mask<V> good = finite;
+  const Mask<V> finite = lower_is_finite(a);
+  Mask<V> good = V{} == V{};
   for (Index first = 0; first < n; first += kPanel) {
     const Index width = lesser(kPanel, n - first);
     if (first > 0) {

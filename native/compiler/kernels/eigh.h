@@ -72,7 +72,7 @@ TENURE_INLINE void tridiagonal_sweep(const Window<V>& window, const Matrix<V>& d
 template <class V>
 TENURE_KERNEL Mask<V> eigh(Matrix<V> a, Matrix<V> work, Matrix<V> values, Matrix<V> vectors) {
   const Matrix<V> e = row(work, 0), taus = row(work, 1);
-  const Mask<V> finite = all_finite(a.transposed());
+  const Mask<V> finite = lower_is_finite(a);
   for (Index j = 0; j < a.cols; ++j) {
     for (Index i = 0; i < j; ++i) a(i, j) = V{};  // It must have no say in the scale.
   }

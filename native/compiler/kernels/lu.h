@@ -106,7 +106,7 @@ TENURE_APART void lu_panel(const Matrix<V>& whole, Index first, const Matrix<V>&
 template <int n, class V>
 TENURE_APART Mask<V> small_lu(const Matrix<V>& a, const Matrix<V>& pivots) {
   Square<n, V> square(a);
-  const Mask<V> finite = square.is_finite();
+  const Mask<V> has_nan = square.any_nan();
   V(&x)[n][n] = square.x;
   TENURE_UNROLLED for (int k = 0; k < n; ++k) {
     Pivot<V> pivot(k, x[k][k]);
@@ -121,14 +121,14 @@ TENURE_APART Mask<V> small_lu(const Matrix<V>& a, const Matrix<V>& pivots) {
     }
   }
   square.store(a);
-  return finite;
+  return has_nan;
 }
 
 // Left-looking: a panel is brought up to date only when its turn comes.
 template <class V>
 TENURE_APART Mask<V> blocked_lu(const Matrix<V>& a, const Matrix<V>& pivots) {
   const Index m = a.rows, steps = pivots.cols;
-  const Mask<V> finite = all_finite(a.transposed());
+  const Mask<V> has_nan = any_nan(a.transposed());
   for (Index first = 0; first < a.cols; first += kPanel) {
     const Index width = lesser(kPanel, a.cols - first), done = lesser(first, steps);
     if (done > 0) {
@@ -140,17 +140,18 @@ TENURE_APART Mask<V> blocked_lu(const Matrix<V>& a, const Matrix<V>& pivots) {
     TENURE_FOR_WIDTH(width, lu_panel, a, first, pivots);
     exchange(a.block(0, 0, m, first), pivots, first, lesser(first + width, steps));
   }
-  return finite;
+  return has_nan;
 }
 
-// Overwrites a with the unit lower and the upper factor of its exchanged rows.
+// Overwrites a with the unit lower and the upper factor of its exchanged rows. An infinite pivot gives
+// multipliers of zero, as in LAPACK.
 template <class V>
 TENURE_INLINE void lu(Matrix<V> a, Matrix<V> pivots) {
   const Index n = a.cols;
-  const Mask<V> finite =
+  const Mask<V> has_nan =
       a.rows == n && n <= kPanel ? TENURE_FOR_WIDTH(n, small_lu, a, pivots) : blocked_lu(a, pivots);
-  poison(a, !finite);
-  poison(pivots, !finite);
+  poison(a, has_nan);
+  poison(pivots, has_nan);
 }
 
 }  // namespace tenure::TENURE_ISA

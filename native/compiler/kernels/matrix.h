@@ -40,6 +40,30 @@ TENURE_KERNEL Mask<V> all_finite(const Matrix<V>& a) {
   return total == V{};
 }
 
+// The same for the lower triangle of a square matrix.
+template <class V>
+TENURE_KERNEL Mask<V> lower_is_finite(const Matrix<V>& a) {
+  V total{};
+  for (Index i = 0; i < a.rows; ++i) {
+    V row{};
+    for (Index j = 0; j <= i; ++j) row += a(i, j) * V{};
+    total += row;
+  }
+  return total == V{};
+}
+
+// The lanes in which some element is NaN.
+template <class V>
+TENURE_KERNEL Mask<V> any_nan(const Matrix<V>& a) {
+  V total{};
+  for (Index i = 0; i < a.rows; ++i) {
+    V row{};
+    for (Index j = 0; j < a.cols; ++j) row += absolute(a(i, j));
+    total += row;
+  }
+  return total != total;
+}
+
 // Fills the masked lanes with NaN.
 template <class V>
 TENURE_INLINE void poison(const Matrix<V>& a, Mask<V> lanes) {

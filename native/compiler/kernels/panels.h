@@ -45,14 +45,24 @@ struct Square {
     }
   }
 
-  TENURE_INLINE Mask<V> is_finite() const {
+  TENURE_INLINE Mask<V> lower_is_finite() const {
     V total{};
     TENURE_UNROLLED for (int i = 0; i < n; ++i) {
       V row{};
-      TENURE_UNROLLED for (int j = 0; j < n; ++j) row += x[i][j] * V{};
+      TENURE_UNROLLED for (int j = 0; j <= i; ++j) row += x[i][j] * V{};
       total += row;
     }
     return total == V{};
+  }
+
+  TENURE_INLINE Mask<V> any_nan() const {
+    V total{};
+    TENURE_UNROLLED for (int i = 0; i < n; ++i) {
+      V row{};
+      TENURE_UNROLLED for (int j = 0; j < n; ++j) row += absolute(x[i][j]);
+      total += row;
+    }
+    return total != total;
   }
 };
 

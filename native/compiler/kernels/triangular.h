@@ -1,11 +1,26 @@
 // Each of these overwrites b with the solution of a x = b, and reads only its own triangle of a.
 #pragma once
 
+#include "floats.h"
 #include "panels.h"
 
 namespace tenure::TENURE_ISA {
 
-template <int height, class V>
+// The reciprocal of such a pivot may overflow.
+template <class V>
+TENURE_INLINE Mask<V> is_tiny(V pivot) {
+  return absolute(pivot) < smallest_normal<V>();
+}
+
+template <int n, class V>
+TENURE_INLINE bool has_tiny_pivot(const Square<n, V>& l) {
+  Mask<V> tiny{};
+  TENURE_UNROLLED for (int i = 0; i < n; ++i) tiny = tiny | is_tiny(l.x[i][i]);
+  return any(tiny);
+}
+
+// Multiplies by the reciprocals of the pivots. If it is `careful`, it divides by those that are tiny.
+template <bool careful, int height, class V>
 TENURE_INLINE void substitute_square(Matrix<V> b, const Square<height, V>& l, bool unit_diagonal) {
   V inverse[height];
   TENURE_UNROLLED for (int i = 0; i < height; ++i) inverse[i] = splat<V>(1);
@@ -17,7 +32,7 @@ TENURE_INLINE void substitute_square(Matrix<V> b, const Square<height, V>& l, bo
     TENURE_UNROLLED for (int i = 0; i < height; ++i) {
       x[i] = b(i, j);
       TENURE_UNROLLED for (int k = 0; k < i; ++k) x[i] -= l.x[i][k] * x[k];
-      x[i] *= inverse[i];
+      x[i] = careful ? (is_tiny(l.x[i][i]) ? x[i] / l.x[i][i] : x[i] * inverse[i]) : x[i] * inverse[i];
     }
     TENURE_UNROLLED for (int i = 0; i < height; ++i) b(i, j) = x[i];
   }
@@ -26,8 +41,10 @@ TENURE_INLINE void substitute_square(Matrix<V> b, const Square<height, V>& l, bo
 // Solves for the rows of b from `first` on, which lack only their own updates.
 template <int height, class V>
 TENURE_APART void substitute_panel(const Matrix<V>& b, const Matrix<V>& a, Index first, bool unit_diagonal) {
-  substitute_square(b.block(first, 0, height, b.cols),
-                    Square<height, V>(a.block(first, first, height, height)), unit_diagonal);
+  const Matrix<V> rows = b.block(first, 0, height, b.cols);
+  const Square<height, V> l(a.block(first, first, height, height));
+  if (!unit_diagonal && has_tiny_pivot(l)) return substitute_square<true>(rows, l, false);
+  substitute_square<false>(rows, l, unit_diagonal);
 }
 
 // Forward substitution.
@@ -49,23 +66,18 @@ TENURE_APART Mask<V> blocked_solve(const Matrix<V>& b, const Matrix<V>& a) {
   Mask<V> singular{};
   for (Index i = 0; i < a.rows; ++i) singular = singular | (a(i, i) == V{});
   Mask<V> failed = singular;
-  if (any(singular)) {
-    failed = failed & all_finite(b);
-    for (Index i = 0; i < a.rows; ++i) failed = failed & all_finite(a.block(i, 0, 1, i + 1));
-  }
+  if (any(singular)) failed = failed & all_finite(b) & lower_is_finite(a);
   substitute(b, a, false);
   poison(b, singular);
   return failed;
 }
 
-// Leaves a tile with a singular lane to blocked_solve, whose arithmetic is the same.
+// Leaves a tile with a zero or tiny pivot to blocked_solve, whose arithmetic is the same.
 template <int n, class V>
 TENURE_INLINE Mask<V> small_solve(Matrix<V> b, Matrix<V> a) {
   const Square<n, V> l(a);
-  Mask<V> singular{};
-  TENURE_UNROLLED for (int i = 0; i < n; ++i) singular = singular | (l.x[i][i] == V{});
-  if (any(singular)) return blocked_solve(b, a);
-  substitute_square(b, l, false);
+  if (has_tiny_pivot(l)) return blocked_solve(b, a);
+  substitute_square<false>(b, l, false);
   return Mask<V>{};
 }
 

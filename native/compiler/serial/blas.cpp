@@ -1,4 +1,5 @@
 // Products and triangular solutions of one large system. Each means what the kernel of its name does.
+#include "compiler/kernels/floats.h"
 #include "compiler/serial/dense.h"
 
 namespace tenure::TENURE_ISA {
@@ -80,12 +81,31 @@ void substitute(Matrix<T> b, Matrix<T> a) {
           as_stored(b).cols, T(1), a.data, lda, b.data, leading_dimension(b));
 }
 
+// Forward substitution. BLAS multiplies by the reciprocals of the pivots, which overflow for subnormal ones.
+template <class T>
+void substitute_by_division(Matrix<T> b, Matrix<T> a) {
+  for (Index j = 0; j < b.cols; ++j) {
+    for (Index i = 0; i < a.rows; ++i) {
+      T x = b(i, j);
+      for (Index k = 0; k < i; ++k) x -= a(i, k) * b(k, j);
+      b(i, j) = x / a(i, i);
+    }
+  }
+}
+
 template <class T, bool lower>
 bool solve(Matrix<T> b, Matrix<T> a) {
-  bool singular = false;
-  for (Index i = 0; i < a.rows; ++i) singular |= a(i, i) == 0;
+  bool singular = false, subnormal = false;
+  for (Index i = 0; i < a.rows; ++i) {
+    singular |= a(i, i) == 0;
+    subnormal |= absolute(a(i, i)) < smallest_normal<T>();
+  }
   if (!singular) {
-    substitute<T, lower, 'N'>(b, a);
+    if (subnormal) {
+      substitute_by_division(lower ? b : b.upside_down(), lower ? a : a.rotated());
+    } else {
+      substitute<T, lower, 'N'>(b, a);
+    }
     return false;
   }
   bool finite = is_finite(b);

@@ -21,6 +21,22 @@ __attribute__((noinline)) bool is_finite(Matrix<T> a) {
   return static_cast<Bits<T>>(carries) >= 0;
 }
 
+// Whether every element is finite, and is zero or at least `least` in size.
+template <class T>
+__attribute__((noinline)) bool is_moderate(Matrix<T> a, T least) {
+  a = as_stored(a);
+  const Bits<T> low = bits(least), high = bits(infinity<T>()) - 1;
+  Bits<T> signs = 0;
+  for (Index j = 0; j < a.cols; ++j) {
+    const T* const column = a.data + j * a.col_stride;
+    for (Index i = 0; i < a.rows; ++i) {
+      const Bits<T> size = bits(absolute(column[i]));
+      signs |= (high - size) | ((size - low) & -size);
+    }
+  }
+  return signs >= 0;
+}
+
 template <class T>
 __attribute__((noinline)) void fill(Matrix<T> a, T value) {
   a = as_stored(a);

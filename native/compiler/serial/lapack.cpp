@@ -1,6 +1,8 @@
 // Factorisations of one large system. Each means what the kernel of its name does, and takes the same
 // arguments, and then any workspace. LAPACK never sees a matrix that is not finite: it could loop, or print.
+#include "compiler/kernels/cholesky.h"
 #include "compiler/kernels/floats.h"
+#include "compiler/kernels/lu.h"
 #include "compiler/serial/dense.h"
 
 namespace tenure::TENURE_ISA {
@@ -29,19 +31,37 @@ bool attempt(Matrix<T> a, Factorize factorize, Results... results) {
 }
 
 template <class T>
-bool cholesky(Matrix<T> a) {
-  const auto factorize = [&] {
-    bool good = lapack<T>(Routine::potrf, triangle(a, true), a.rows, a.data, leading_dimension(a)) == 0;
-    for (Index i = 0; i < a.rows; ++i) good &= a(i, i) > 0;  // OpenBLAS accepts a NaN that overflow made.
-    clear_below_diagonal(a.transposed());
-    return good;
-  };
-  return attempt(a, factorize, a);
+bool large_cholesky(Matrix<T> a) {
+  clear_below_diagonal(a.transposed());
+  if (!is_finite(a)) return cholesky(a);
+  bool good = lapack<T>(Routine::potrf, triangle(a, true), a.rows, a.data, leading_dimension(a)) == 0;
+  for (Index i = 0; i < a.rows; ++i) good &= a(i, i) > 0;  // OpenBLAS accepts a NaN that overflow made.
+  if (!good) fill_with_nan(a);
+  return !good;
 }
 
 template <class T>
-void lu(Matrix<T> a, Matrix<T> pivots, Matrix<T> cells) {
-  if (!is_finite(a)) return fill_with_nan(a, pivots);
+bool has_row_below(Matrix<T> a, T least) {
+  for (Index i = 0; i < a.rows; ++i) {
+    Index j = 0;
+    while (j < a.cols && absolute(a(i, j)) < least) ++j;
+    if (j == a.cols) return true;
+  }
+  return false;
+}
+
+// OpenBLAS mishandles a subnormal pivot. Only a row or a column of tiny elements leaves one that is more than
+// rounding error.
+template <class T>
+bool suits_getrf(Matrix<T> a) {
+  const T least = smallest_normal<T>() / epsilon<T>();
+  if (is_moderate(a, least)) return true;
+  return is_finite(a) && !has_row_below(a, least) && !has_row_below(a.transposed(), least);
+}
+
+template <class T>
+void large_lu(Matrix<T> a, Matrix<T> pivots, Matrix<T> cells) {
+  if (!suits_getrf(a)) return lu(a, pivots);
   int* const rows = Workspace(cells, pivots.cols).integers;
   lapack<T>(Routine::getrf, a.rows, a.cols, a.data, a.rows, rows);
   for (Index k = 0; k < pivots.cols; ++k) pivots[k] = rows[k] - 1;
@@ -74,6 +94,7 @@ bool eigh(Matrix<T> a, Matrix<T>, Matrix<T> values, Matrix<T> vectors, Matrix<T>
     assign(vectors, a);
     return info == 0;
   };
+  clear_below_diagonal(a.transposed());
   return attempt(a, factorize, values, vectors);
 }
 
@@ -134,8 +155,8 @@ bool least_squares(Matrix<T> a, Matrix<T>, Matrix<T> c, Matrix<T>, Matrix<T> x, 
 template <class T>
 const Kernel* lapack_kernels() {
   static constexpr Kernel kernels[] = {
-      SERIAL(cholesky),
-      SERIAL(lu),
+      {"cholesky", nullptr, adapt<T, large_cholesky<T>>},
+      {"lu", nullptr, adapt<T, large_lu<T>>},
       SERIAL(qr),
       {"qr_complete", nullptr, adapt<T, qr<T>>},
       SERIAL(qr_r),

@@ -77,12 +77,16 @@ def test_input_that_is_not_finite_gives_nan_and_no_failure(compiled, dtype, name
     function = compiled("(n,n)", FACTORISATIONS[name])
     a = np.stack([definite_matrices(n, dtype)["random"]] * 19)
     clean = run(function, a)
-    places = [(0, 0), (0, -1), (-1, 0), (-1, -1)]
-    for system, (place, value) in enumerate((p, x) for p in places for x in (np.nan, np.inf, -np.inf)):
-        a[system + 3][place] = value
+    places = [(0, 0), (1, 0) if name in ("cholesky", "eigh", "eigvalsh") else (0, -1), (-1, 0), (-1, -1)]
+    blank = []
+    for system, (place, value) in enumerate(((p, x) for p in places for x in (np.nan, np.inf, -np.inf)), 3):
+        a[system][place] = value
+        is_pivot = name == "cholesky" and value > 0 and place[0] == place[1]
+        is_eliminated = name in ("lu_factor", "inv") and np.isinf(value)
+        blank += [] if is_pivot or is_eliminated else [system]  # test_extremes.py checks those.
     *results, info = run(function, a)
     assert not info.any()
-    assert all(is_blank(result[3:15]) for result in results)
+    assert all(is_blank(result[blank]) for result in results)
     assert_same_bits([np.delete(x, np.s_[3:15], 0) for x in results], [x[:7] for x in clean[:-1]])
     assert capfd.readouterr() == ("", "")  # LAPACK prints its complaints.
 

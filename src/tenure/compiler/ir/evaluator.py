@@ -78,7 +78,8 @@ def _results(node: Node, inputs: list[Array], failures: list[Failure]) -> Sequen
         results = _MATRICES[node.operation](*inputs)
         return results if isinstance(results, tuple) else [results]
     except (np.linalg.LinAlgError, ValueError):  # Input that is not finite gives NaN, and is no failure.
-        if operation.failure and all(np.isfinite(x).all() for x in inputs):
+        read = [_READ.get(node.operation, np.asarray)(inputs[0]), *inputs[1:]]
+        if operation.failure and all(np.isfinite(x).all() for x in read):
             failures.append(operation.failure)
         return _nan(node)
 
@@ -126,8 +127,17 @@ def _scaled_prod(a: Array, axis: int) -> Any:
 
 
 def _lu(a: Array) -> tuple[Array, Array]:
-    lu, pivots, _ = scipy.linalg.get_lapack_funcs("getrf", [a])(np.asarray_chkfinite(a))
+    if np.isnan(a).any():
+        raise ValueError
+    lu, pivots, _ = scipy.linalg.get_lapack_funcs("getrf", [a])(a)
     return lu, pivots
+
+
+def _cholesky(a: Array) -> Array:
+    factor: Array = scipy.linalg.cholesky(np.tril(a), lower=True, check_finite=False)
+    if np.isnan(factor).any():
+        raise ValueError
+    return factor
 
 
 def _swap_rows(pivots: Array, b: Array) -> Array:
@@ -148,6 +158,10 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "norm": lambda a, axis: np.hypot.reduce(abs(a), axis),
     "scaled_prod": _scaled_prod,
 }
+_READ: dict[str, Callable[[Array], Array]] = {  # The operations that read one triangle of their matrix.
+    **dict.fromkeys(("cholesky", "eigh", "eigvalsh", "solve_lower"), np.tril),
+    "solve_upper": np.triu,
+}
 _substitute = partial(scipy.linalg.solve_triangular, check_finite=False)
 _MATRICES: dict[str, Callable[..., Any]] = {
     "take": lambda table, indices: table[_rows(table, indices)],
@@ -155,7 +169,7 @@ _MATRICES: dict[str, Callable[..., Any]] = {
     "put_add": partial(_put, add=True),
     "matmul": np.matmul,
     "gemm": lambda a, b, c, alpha, beta: alpha * (a @ b) + (beta * c if beta else 0),
-    "cholesky": partial(scipy.linalg.cholesky, lower=True),
+    "cholesky": _cholesky,
     "solve_lower": partial(_substitute, lower=True),
     "solve_upper": _substitute,
     "solve_unit_lower": partial(_substitute, lower=True, unit_diagonal=True),
@@ -165,8 +179,8 @@ _MATRICES: dict[str, Callable[..., Any]] = {
     "qr": partial(scipy.linalg.qr, mode="economic"),
     "qr_complete": scipy.linalg.qr,
     "qr_r": lambda a: scipy.linalg.qr(a, mode="economic")[1],
-    "eigh": scipy.linalg.eigh,
-    "eigvalsh": scipy.linalg.eigvalsh,
+    "eigh": lambda a: scipy.linalg.eigh(np.tril(a)),
+    "eigvalsh": lambda a: scipy.linalg.eigvalsh(np.tril(a)),
     "svd": partial(_svd, full=False),
     "svd_full": partial(_svd, full=True),
     "svdvals": scipy.linalg.svdvals,

@@ -77,8 +77,6 @@ def _scaled(x: Scalar, inverse: Scalar) -> Scalar:
 def cholesky(a: Matrix) -> Matrix:
     n, builder = len(a), a[0][0].builder
     l = [[x if j <= i else builder.literal(0) for j, x in enumerate(row)] for i, row in enumerate(a)]
-    for i, j in itertools.combinations(range(n), 2):
-        builder.check(a[i][j])
     for j in range(n):
         for k, i in itertools.product(range(j), range(j, n)):
             l[i][j] = accumulate(l[i][j], l[i][k], l[j][k], subtract=True)

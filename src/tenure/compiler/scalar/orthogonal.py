@@ -189,8 +189,6 @@ def eigh(a: Matrix, *, vectors: bool) -> tuple[Matrix, Matrix]:
             columns[j][k] = columns[k][j]
         return active & ((square > sizes * eps) | (s * s > eps))
 
-    for i, j in itertools.combinations(range(n), 2):
-        builder.check(a[i][j])
     columns, size = _normalized([[a[max(i, j)][min(i, j)] for i in range(n)] for j in range(n)])
     v = _identity(builder, n if vectors else 0, n)
     columns = _sweep_until_diagonal([x + y for x, y in zip(columns, v, strict=True)], rotate)
