@@ -8,6 +8,7 @@ import numpy as np
 
 from tenure.compiler import _native
 from tenure.compiler.calling.call import Call
+from tenure.compiler.calling.numbers import WithNumbers
 from tenure.compiler.calling.operands import Operands
 from tenure.compiler.lowering.backend import AcceleratorLaunch, Failures
 from tenure.compiler.lowering.scratch import Scratch
@@ -37,6 +38,9 @@ class BoundStep(_native.Repeater):
         # A buffer can be freed and allocated again, which only a view of it notices.
         handles = [x for x in given if isinstance(x, Tensor | Buffer)]
         self._handles = (*handles, *(asarray(x) for x in handles if isinstance(x, Buffer)))
+        if out is not None and isinstance(call.launch, WithNumbers):  # The numbers are frozen.
+            self._arrays = call.launch.completed(self._arrays)
+            self._call = call = replace(call, launch=call.launch.inner)
         if not self._on_host and out is not None:
             launch = cast(AcceleratorLaunch, call.launch).bind(self._arrays, stream)
             self._call = replace(call, launch=launch)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.calling.failures import error_of
+from tenure.compiler.calling.numbers import WithNumbers
 from tenure.compiler.calling.operands import Operands, describe
 from tenure.compiler.calling.overlap import Strided, overlap, overlap_only_within_systems, overlaps_itself
 from tenure.compiler.host import engines
@@ -17,6 +18,7 @@ from tenure.compiler.ir.layout import Layout, Shape, coalesce
 from tenure.compiler.lowering.backend import Batch, Code, Engine, Failures, Launch
 from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
+from tenure.compiler.passes.numbers import split_numbers
 from tenure.compiler.tracing import Trace
 from tenure.errors import InputError
 from tenure.memory import Device, empty
@@ -105,6 +107,13 @@ def prepare(
     if not has_out:
         arrays[inputs:inputs] = [_fresh(shape, dtype) for shape, dtype in results]
 
+    formulas = None
+    if operands.weak and graph.dtype == np.float32:
+        formulas, rest = split_numbers(graph, operands.weak)
+        if added := len(formulas.results):
+            arrays[inputs:inputs], cores[inputs:inputs] = [describe(np.array(0.0))] * added, [()] * added
+            graph, inputs, deferred = rest, inputs + added, {index + added for index in deferred}
+
     has_info = len(arrays) > len(cores)
     parts = [array.split(len(core)) for array, core in zip(arrays, cores + [()] * has_info, strict=True)]
     steps = coalesce([Layout.row_major(batch)] + [outer.broadcast_to(batch) for outer, _ in parts])[1:]
@@ -117,10 +126,12 @@ def prepare(
         _argument(array.dtype, core, steps[index], shared[index], index in deferred)
         for index, (array, (_, core)) in enumerate(zip(arrays[: len(cores)], parts, strict=False))
     )
-    key = (operands.accelerator, arguments)
+    key = (operands.accelerator, arguments, operands.weak if graph is not traced.graph else ())
     if (code := traced.codes.get(key)) is None:
         code = traced.codes.put(key, _compile(graph, arguments, operands.accelerator, traced.engine))
     launch = code.over(Batch(steps[0].shape or (1,), tuple(step.strides or (0,) for step in steps), has_info))
+    if formulas and formulas.results:
+        launch = WithNumbers(launch, formulas, operands.weak, len(traced.graph.inputs))
     return Call(function, traced.trace, code, launch, batch, results, tuple(sorted(entangled)))
 
 
