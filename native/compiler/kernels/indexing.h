@@ -26,7 +26,8 @@ TENURE_KERNEL void take(Matrix<V> out, Matrix<V> table, Matrix<V> indices) {
   for (Index i = 0; i < out.rows; ++i) {
     for (int lane = 0; lane < kLanesOf<V>; ++lane) {
       const Index row = row_at(in_lane(indices[i], lane), table.rows);
-      for (Index j = 0; j < out.cols; ++j) in_lane(out(i, j), lane) = in_lane(table(row, j), lane);
+      in_lane(out(i, 0), lane) = in_lane(table(row, 0), lane);
+      for (Index j = 1; j < out.cols; ++j) in_lane(out(i, j), lane) = in_lane(table(row, j), lane);
     }
   }
 }
@@ -34,6 +35,13 @@ TENURE_KERNEL void take(Matrix<V> out, Matrix<V> table, Matrix<V> indices) {
 // As `take` for one lane, from a table that lies in an argument.
 template <class V, class Stored>
 TENURE_INLINE void gather_lane(Matrix<V> out, Matrix<Stored> table, Matrix<V> indices, int lane) {
+  if (out.cols == 1) {  // A loop over one column would cost more than the element does.
+    for (Index i = 0; i < out.rows; ++i) {
+      const Index row = row_at(in_lane(indices[i], lane), table.rows);
+      in_lane(out(i, 0), lane) = from_element<Scalar<V>>(table(row, 0));
+    }
+    return;
+  }
   for (Index i = 0; i < out.rows; ++i) {
     const Index row = row_at(in_lane(indices[i], lane), table.rows);
     for (Index j = 0; j < out.cols; ++j) in_lane(out(i, j), lane) = from_element<Scalar<V>>(table(row, j));

@@ -6,9 +6,11 @@ import warnings
 import numpy as np
 import pytest
 
+import tenure as tn
 from tenure.compiler.ir.evaluator import evaluate
 from tenure.compiler.ir.verifier import verify
 from tenure.compiler.tracing import trace
+from tenure.compiler.tracing.rules.ordering import stages
 from tests.compiler.tracing.oracle import leaves, module
 
 SYSTEMS = 24
@@ -195,3 +197,98 @@ def test_the_graph_means_what_numpy_does(statement):
         assert_matches(expected, *evaluate(graph, system), 1e-12)
         succeeded += not isinstance(expected, Exception)
     assert succeeded
+
+
+def compiled(function, batches, **options):
+    signature = ",".join(f"({','.join(map(str, batch.shape[1:]))})" for batch in batches)
+    return tn.compile(signature, **options)(function)
+
+
+def assert_engine_matches(statement, engine, dtype):
+    function, batches, info = function_of(statement), inputs(dtype), np.zeros(SYSTEMS, np.int32)
+    results = leaves(compiled(function, batches, engine=engine, dtype=dtype)(*batches, info=info))
+    for system, arguments in enumerate(zip(*batches, strict=True)):
+        expected, actual = expected_of(function, arguments), [result[system] for result in results]
+        assert_matches(expected, actual, info[system], np.finfo(dtype).eps ** 0.6)
+
+
+@pytest.mark.parametrize("engine", ["interpreted", "auto"])
+@pytest.mark.parametrize("statement", STATEMENTS[::9])
+def test_the_engines_do_what_numpy_does(statement, engine):
+    assert_engine_matches(statement, engine, np.float64)
+
+
+@pytest.mark.fuzz
+@pytest.mark.parametrize(("engine", "dtype"), [("interpreted", np.float32), ("auto", np.float64)])
+@pytest.mark.parametrize("statement", [line for line in STATEMENTS if "int32" not in line])
+def test_the_engines_do_so_for_every_statement(statement, engine, dtype):
+    assert_engine_matches(statement, engine, dtype)
+
+
+def test_a_bad_index_fails_its_own_system_alone():
+    pick, table = tn.compile("(n),()")(lambda x, i: x[i]), np.arange(100_000.0)
+    indices, info = np.array([99_999, 100_000, -100_000, -100_001, 0.5, np.nan, np.inf, 7]), np.zeros(8, "i4")
+    np.testing.assert_array_equal(pick(table, indices, info=info), [99_999, np.nan, 0, *[np.nan] * 4, 7])
+    assert info.tolist() == [0, 5, 0, 5, 5, 5, 5, 0]
+    with pytest.raises(IndexError, match=r"out of bounds for an axis of size 100000\n.*test_indices.py"):
+        pick(table, np.array([0, 100_000]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: x[k % 10],
+        lambda x, k: x[int(k % 10)],
+        lambda x, k: x[(k - 2**24) * (k > 9)],
+        lambda x, k: x[k * k % 10],
+        lambda x, k: x[: k % 10].sum(),
+        lambda x, k: tn.scan(lambda total, n: (total + x[n % 10], None), 0.0, np.stack([k, k]))[0],
+    ],
+)
+def test_an_integer_that_was_rounded_picks_no_row(function):
+    x, ks, info = np.arange(10.0), np.array([3, 2**24 + 1]), np.zeros(2, np.int32)
+    assert tn.compile("(n),()")(function)(x, ks).tolist() == [function(x, k) for k in ks]
+    got = tn.compile("(n),()", dtype=np.float32)(function)(x, ks, info=info)
+    assert info[1] == 5 and (info[0] == 5 or got[0] == function(x, 3))
+
+
+def test_a_large_float_may_lead_to_an_index():
+    function = tn.compile("(n),()")(lambda x, hertz: x[int((hertz - 1e9) / 1e9)])
+    assert function(np.arange(5, dtype=np.float32), np.float32([3.5e9])).tolist() == [2]
+
+
+def test_a_table_that_float32_cannot_number_is_refused():
+    with pytest.raises(tn.TraceError, match="float64"):
+        trace(lambda x, i: x[i], [(2**24,), ()], [False] * 2, np.dtype(np.float32), {}, ())
+
+
+def test_a_window_that_numpy_would_shorten_fails():
+    info = np.zeros(5, np.int32)
+    got = tn.compile("(n),()")(lambda x, i: x[i : i + 2])(np.arange(4.0), [2, 3, -1, -3, -5], info=info)
+    assert info.tolist() == [0, 5, 5, 0, 5] and got[[0, 3]].tolist() == [[2, 3], [1, 2]]
+
+
+def test_a_selection_cannot_be_returned():
+    with pytest.raises(tn.TraceError, match="length depends on the data"):
+        tn.compile("(n)")(lambda x: x[x > 0])(np.ones(3))
+
+
+@pytest.mark.parametrize("n", [*range(14), 16, 17])
+def test_the_network_sorts_every_vector_of_zeros_and_ones(n):
+    """By the zero-one principle, it then sorts everything."""
+    bits = np.arange(2**n)[:, None] >> np.arange(n) & 1
+    for low, high in stages(n):
+        assert len({*low, *high}) == 2 * len(low)
+        bits[:, low], bits[:, high] = bits[:, low] & bits[:, high], bits[:, low] | bits[:, high]
+    assert (np.diff(bits) >= 0).all()
+
+
+def test_what_is_not_selected_adds_nothing_to_a_derivative():
+    def total(p):
+        x, y = p[1:], np.zeros(3)
+        y[x > 0] = p[0] * np.sqrt(x[x > 0])
+        return y.sum() + (np.log(x[x > 0]) * p[0]).mean() + np.median(x) + x[x.argmax()]
+
+    p, expected = np.array([2.0, 4, -1, 0]), [2 + np.log(4), 2, 0, 1]
+    np.testing.assert_allclose(tn.compile("(4)")(lambda p: tn.grad(total)(p))(p), expected)
+    np.testing.assert_allclose(tn.compile("(4)")(lambda p: tn.jacobian(total)(p))(p), expected)

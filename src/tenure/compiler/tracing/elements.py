@@ -7,13 +7,14 @@ fill in mean 0.0. The bit patterns above the canonical NaN name the elements of 
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tenure.compiler.ir.building import assemble, constant
+from tenure.compiler.ir.building import apply, assemble, constant
 from tenure.compiler.ir.graph import Value, View
 from tenure.compiler.ir.layout import Layout
 
@@ -22,6 +23,8 @@ _Axis = tuple[int, int, int]  # A length, its stride in the target, and its stri
 
 _NAN = 0x7FF8 << 48
 LARGE = 4096  # From this many elements up, it pays to avoid work or storage for each of them.
+_MOST_PIECES, _SHORTEST_PIECE = 32, 16  # Beyond that many pieces, they should average this many elements.
+_COUNTABLE = 2**24  # Either float type can number this many rows.
 
 
 def encode(data: NDArray[Any]) -> Ids:
@@ -59,7 +62,47 @@ class Elements:
     def view(self, ids: Ids) -> View:
         if (data := decode(ids)) is not None:
             return constant(data)
-        return self._strided(ids) or assemble(ids.shape, list(self._pieces(ids)))
+        if strided := self._strided(ids):
+            return strided
+        most = _MOST_PIECES + ids.size // _SHORTEST_PIECE
+        pieces = list(itertools.islice(walk := self._pieces(ids), most + 1))
+        gathered = self._gathered(ids) if len(pieces) > most else None
+        return gathered or assemble(ids.shape, [*pieces, *walk])
+
+    def _gathered(self, ids: Ids) -> View | None:
+        """Scattered elements as one `take`, if they or their sources are too many for tiles.
+
+        A program that runs one system at a time would pay for a step at each piece.
+        """
+        flat = ids.ravel()
+        owners, found = np.unique(np.searchsorted(self._bounds, flat, side="right") - 1, return_inverse=True)
+        known = is_known(flat)
+        sources = [View(value, Layout.row_major((value.layout.size,))) for value in self._owners(owners)]
+        if known.any():
+            sources.insert(0, constant(flat[known].view(np.float64)))
+        starts = np.cumsum([0, *(source.layout.size for source in sources)])
+        if (
+            max(flat.size, *np.diff(starts)) <= LARGE
+            or len(sources) > _MOST_PIECES
+            or starts[-1] > _COUNTABLE
+        ):
+            return None
+        rows = starts[found] + np.where(
+            known, np.cumsum(known) - 1, flat - np.take(self._bounds, owners)[found]
+        )
+        places = [
+            source.layout._replace(offset=int(start)) for source, start in zip(sources, starts, strict=False)
+        ]
+        table = (
+            assemble((int(starts[-1]),), list(zip(places, sources, strict=True)))
+            if sources[1:]
+            else sources[0]
+        )
+        (taken,) = apply("take", View(table.value, Layout.row_major((*table.shape, 1))), constant(rows))
+        return View(taken.value, Layout.row_major(ids.shape))
+
+    def _owners(self, owners: Ids) -> list[Value]:
+        return [self._values[owner] for owner in owners if owner >= 0]
 
     def _strided(self, ids: Ids) -> View | None:
         origin = ids.item(0)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from tenure.compiler.ir.building import constant, convert, within
 from tenure.compiler.ir.graph import View
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.tracing.elements import Ids, encode
+from tenure.compiler.tracing.elements import Ids, encode, is_known
 from tenure.compiler.tracing.session import Scope, current, located, refusal, refuse
 
 Window = NDArray[Any]
+_FRAGMENTED = 16
 
 _SPOILED = (
     "an array is changed in place, and later read under another name that is the same array only where a "
@@ -109,12 +110,24 @@ class Storage:
         if window is self.root:
             if self._view is None:
                 with self.scope.active():  # The view is kept, so it must outlive any scope inside this one.
-                    self._view = current().elements.view(self.ids(window))
+                    self._view = self._assembled(window)
             return self._view
         if self._ids is not None:
-            return current().elements.view(self.ids(window))
+            is_here = self.scope is current().scope
+            return self._assembled(window) if is_here else current().elements.view(self.ids(window))
         assert self._view is not None
         return within(self._view, self._layout(window))
+
+    def _assembled(self, window: Window) -> View:
+        """The view of some ids. If it takes many pieces, the ids come to name its elements.
+
+        A loop that assigns one element and reads them all then takes a few pieces each time, and not n.
+        """
+        elements, ids = current().elements, self.ids(window)
+        view = elements.view(ids)
+        if view.value.node.operation == "assemble" and len(view.value.node.inputs) > _FRAGMENTED:
+            np.copyto(ids, elements.ids(view), where=~is_known(ids))
+        return view
 
     def ids(self, window: Window) -> Ids:
         if self.is_constant or not window.size:
