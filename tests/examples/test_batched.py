@@ -78,3 +78,27 @@ def test_the_demo_runs_both_filters_on_generated_code(capsys):
     load("demo").run_filters(systems=100)
     report = capsys.readouterr().out
     assert report.count("matches NumPy") == report.count("generated") == 2
+
+
+def test_the_scenario_tree_reaches_the_constrained_optimum(capsys):
+    example = load("scenario_tree")
+    tree, start = example.grow(horizon=3), np.array([3.0, -2.0, 1.0, 0.0, 0.0, -1.0])
+    assert set(tree.children) == {0, 1, 2, 3}
+
+    def cost(thrusts):
+        states, thrusts = [start], thrusts.reshape(-1, 3)
+        for mode, parent in zip(tree.mode[1:], tree.parent[1:], strict=True):
+            states.append(example.A @ states[parent] + example.B[mode] @ thrusts[parent] + example.FALL)
+        return example.cost(tree, np.array(states), thrusts)
+
+    # A convex cost is least on a cone where its gradient lies in the dual cone, and is normal to the point.
+    thrusts = example.solve(tree, start)
+    steps = np.eye(thrusts.size).reshape(-1, *thrusts.shape)
+    gradient = np.reshape([cost(thrusts + step) - cost(thrusts - step) for step in steps], (-1, 3)) / 2
+    slack = example.SLOPE * thrusts[:, 2] - np.hypot(*thrusts[:, :2].T)
+    assert slack.min() > -1e-12 and slack[0] < 1e-12 < thrusts[0, 2]
+    assert (gradient[:, 2] > example.SLOPE * np.hypot(*gradient[:, :2].T) - 1e-9).all()
+    np.testing.assert_allclose(np.vecdot(gradient, thrusts), 0, atol=1e-9)
+
+    _, idle, best = figures(example, capsys)
+    assert best < idle
