@@ -64,6 +64,7 @@ np.add.at(A, (k, j), 1.5); np.add.at(A, k, y[:4]); np.add.at(x, y > 0, 1); r = A
 np.put(A, k, [1, 2]); np.put_along_axis(C, C.argmax(2, keepdims=True), 0, 2); A.flat[i] = 4; r = A, C
 x[j : j + 2] = y[:2]; A[j : j + 2] += 1; part = y[j : j + 2]; part *= 0; r = x, y, A
 x[i:] = 0; y[:i] += x[:i]; A[:i, j] = y[:i]; part = C[:, :j]; part *= 2; r = x, y, A, C
+A[i] = A[j]; C[:, i % 3] = C[:, i % 3][::-1]; A[i, :2] = A[i, 2:]; r = A, C
 index = k.copy(); picked = x[index]; index[:] = 0; r = picked
 """
 MASKS = """
@@ -98,6 +99,7 @@ rows, columns = np.nonzero(A > 0); A[rows, columns] = x[rows]; r = A, np.argwher
 r = np.flatnonzero(m)[0], np.nonzero(m)[0][-1], np.extract(m, y).sum(), np.compress(m, A, 0).sum(0)
 r = y[np.where(m)[0] + 1].sum()
 r = TABLE[(k + 2)[k < 3]].sum(0); y[k[k > 1]] = x[k[k > 1]]; r = r, y
+r = np.linalg.lstsq(A[m][:, :2], y[m])[0], np.hstack([x[m], 1.0]).sum(), np.vstack([x[m], y[m]]).sum(1)
 r = np.zeros(5); np.add.at(r, k[m[:3]], y[:3][m[:3]])
 s = np.array(x[0]); t = np.zeros_like(s); t[s > 0] = np.log(s[s > 0]); r = t
 M = C[:, :, :3] * m[:2, None, None]; M[m[:2]] = np.linalg.inv(M[m[:2]]); r = M

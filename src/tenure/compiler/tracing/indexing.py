@@ -42,8 +42,7 @@ def view(array: arrays.Traced, pick: Callable[[], Any], assign: Callable[[Any], 
     """What `pick` takes from an array, behaving as a view of it."""
     picked = arrays.copy(pick())
     picked.storage.origin = Origin(array.storage, pick, assign)
-    if not array.storage.is_captured:
-        array.storage.picks.append(ref(picked.storage))
+    array.storage.picks.append(ref(picked.storage))
     return picked
 
 

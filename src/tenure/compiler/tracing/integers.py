@@ -36,9 +36,7 @@ def wrapped(whole: arrays.Traced, dtype: np.dtype[Any]) -> arrays.Traced:
     if modulus < exact_range():
         x = x - modulus * np.floor((x - int(np.iinfo(dtype).min)) / modulus)
     elif dtype.kind == "u":
-        problem = f"a negative number wraps around to a {dtype} that {current().dtype} cannot hold exactly"
-        how = Raise(Failure.RAISED, (OverflowError,), located(problem))
-        building.fail(arrays.view_of(np.any(x < 0)), how)
+        _overflow_where(x < 0, f"a negative number wraps around to a {dtype} that")
     return arrays.copy(x, dtype)
 
 
@@ -56,8 +54,20 @@ def narrowed(result: Any, function: Any, args: Sequence[Any], options: dict[str,
     with np.errstate(all="ignore"):
         models = function(*_zeros(args), **{name: _zeros(value) for name, value in options.items()})
     pairs = zip(results, models if type(result) is tuple else (models,), strict=True)
-    results = tuple(wrapped(x, np.asarray(model).dtype) for x, model in pairs)
+    results = tuple(_wrapped_exactly(x, np.asarray(model).dtype) for x, model in pairs)
     return results if type(result) is tuple else results[0]
+
+
+def _wrapped_exactly(whole: arrays.Traced, dtype: np.dtype[Any]) -> arrays.Traced:
+    if 2 ** (8 * dtype.itemsize) < exact_range() and not arrays.is_constant(whole):
+        size = abs(arrays.copy(whole, current().dtype))
+        _overflow_where(size >= exact_range(), f"arithmetic on {dtype} wraps around from a number that")
+    return wrapped(whole, dtype)
+
+
+def _overflow_where(mask: Any, subject: str) -> None:
+    problem = located(f"{subject} {current().dtype} cannot hold exactly")
+    building.fail(arrays.view_of(np.any(mask)), Raise(Failure.RAISED, (OverflowError,), problem))
 
 
 def _zeros(obj: Any) -> Any:

@@ -12,6 +12,7 @@ from tenure.compiler.ir import building
 from tenure.compiler.tracing import indexing
 from tenure.compiler.tracing.array import Traced, asarray, copy, from_view, is_constant, numbers, view_of
 from tenure.compiler.tracing.indices import bounds
+from tenure.compiler.tracing.indices.expressions import are_same
 from tenure.compiler.tracing.indices.keys import ALL, is_array, is_mask, items_of
 from tenure.compiler.tracing.indices.selections import Selection, nonzero, without_leading_ones
 
@@ -58,7 +59,10 @@ class Lookup:
 
     def write(self, value: Any, operation: str = "put") -> None:
         """`put_add` adds the value, once for each time that an element is picked."""
-        table, rows = self._table(), self._rows
+        if operation == "put" and self._is_mirrored_by(value):
+            return
+        table = self._table()
+        rows: Any = self._rows
         if self._selection is None:
             value = without_leading_ones(asarray(value), len(self.shape))
         else:
@@ -76,7 +80,25 @@ class Lookup:
         table = _apply(operation, table, rows.ravel(), value.reshape(rows.size, -1))
         self._array[...] = table[: math.prod(self._lengths)].reshape(self._array.shape)
 
-    def _numbered(self, indices: Sequence[Traced]) -> Traced:
+    def _is_mirrored_by(self, value: Any) -> bool:
+        """Whether the value is a view of just these elements, as in the last step of `a[i] += 1`."""
+        if (
+            type(value) is not Traced
+            or value.storage.origin is None
+            or value.window is not value.storage.root
+        ):
+            return False
+        other = getattr(value.storage.origin.read, "__self__", self)
+        if (
+            other is self
+            or (other.shape, other._start) != (self.shape, self._start)
+            or self._selection is not None
+        ):
+            return False
+        is_same = other._array.window.__array_interface__ == self._array.window.__array_interface__
+        return is_same and are_same(view_of(other._rows), view_of(self._rows))
+
+    def _numbered(self, indices: Sequence[Any]) -> Traced:
         """The row of the table that each index means."""
         if not math.prod(self._picked):
             return asarray(np.zeros(self._picked, int))

@@ -90,7 +90,7 @@ class Selection(Ragged):
 
     def places(self, index: Any) -> Any:
         """The rows of `values` that some indices of the selection mean. The indices must be in range."""
-        return (self.ranks < asarray(index)[..., None]).sum(-1)
+        return np.searchsorted(asarray(self.ranks), asarray(index))
 
     def spread(self, other: Selection, *, broadcasts: bool = False) -> Any:
         """The values, moved to the rows that another selection keeps. Both must keep as many."""

@@ -30,7 +30,8 @@ def _search(a: Traced, v: Traced, side: str) -> Any:
     if len(a) <= _COUNTED:
         return goes_before(a, v[..., None]).sum(-1)
     # The answer lies from `low` to `low + length`. Every system halves that range alike.
-    low, length = asarray(np.zeros(v.shape, INT)), len(a)
+    low: Any = asarray(np.zeros(v.shape, INT))
+    length = len(a)
     while length > 1:
         half = length // 2
         low = np.where(goes_before(unchecked(a, low + (half - 1)), v), low + half, low)

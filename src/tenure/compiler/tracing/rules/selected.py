@@ -188,6 +188,15 @@ def _column_stack(arrays: Any) -> Any:
     return _concatenate([x[:, None] if np.ndim(x) == 1 else x for x in arrays], 1)
 
 
+def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    """Rows of zeros change neither the solution nor the residuals."""
+    first = a if type(a) is Selection else b
+    if first.axis:
+        raise refuse("the number of unknowns in np.linalg.lstsq depends on the data", _KEEP_SHAPE)
+    a, b = (Selection(first.beside(x, np.ndim(x)), first.kept).filled(0) for x in (a, b))
+    return np.linalg.lstsq(a, b, rcond)
+
+
 def _of_matrices(function: Any) -> Rule:
     """A function of a stack of square matrices. Those that are not kept are identities, and cannot fail."""
 
@@ -276,6 +285,9 @@ _RULES: dict[str, Rule] = {
     "stack": _stack,
     "concatenate": _concatenate,
     "column_stack": _column_stack,
+    "hstack": lambda arrays: _concatenate(list(map(np.atleast_1d, arrays)), int(np.ndim(arrays[0]) > 1)),
+    "vstack": lambda arrays: _concatenate([x[None] if np.ndim(x) == 1 else x for x in arrays]),
+    "linalg.lstsq": _lstsq,
     "append": lambda arr, values: _concatenate([np.ravel(arr), np.ravel(values)]),
     "where": _where,
     "shape": lambda a: a.shape,
