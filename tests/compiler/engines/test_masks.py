@@ -6,8 +6,10 @@ import pytest
 import tenure as tn
 from tenure.compiler.host import code
 from tenure.compiler.ir import building
+from tenure.compiler.ir.graph import View
+from tenure.compiler.ir.layout import Layout
 from tenure.compiler.lowering.program import Repeat, leaves
-from tests.compiler.engines.arrays import assert_same_bits, between_guard_pages
+from tests.compiler.engines.arrays import Scattered, assert_same_bits, between_guard_pages
 from tests.compiler.engines.regions import compiled, evaluated
 from tests.compiler.graph.graphs import built
 
@@ -91,6 +93,37 @@ def test_a_large_table_is_indexed_where_it_lies_from_any_region(engine):
     explanation = chase.explain(starts, table)
     assert explanation.scratch_bytes < 4096 and "systems in a vector" in str(explanation)
     assert chase(starts, table).tolist() == [chase.__wrapped__(start, table) for start in starts]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_table_with_any_strides_is_indexed_along_several_axes_where_it_lies(engine, seed):
+    rng, is_shared = np.random.default_rng(seed), seed % 2
+    values = rng.normal(size=(5, 70, 11, 6)[is_shared:])
+    table, indices = Scattered(rng, values, 1 - is_shared).array, rng.uniform(-200, 5000, (5, 7))
+    indices[0, :3] = np.nan, np.inf, -np.inf
+    flat = Layout.row_major((770, 6) if seed < 4 else (4620, 1))
+    graph = built(lambda a, i: building.apply("take", View(a.value, flat), i), (70, 11, 6), (7,))
+    function = compiled(graph, engine)
+    assert_same_bits(function(table, indices)[0], evaluated(graph, (table, indices), 5)[0][0])
+    assert function.explain(table, indices).scratch_bytes < 8192
+
+
+@pytest.mark.parametrize("region", ["cond", "while", "scan"])
+def test_a_table_that_a_region_computes_from_shared_inputs_is_made_once(engine, region):
+    @tn.compile("(),(n)", engine=engine)
+    def f(x, table):
+        def step(x):
+            return x - (2 * table)[x.astype(int)]
+
+        if region == "cond":
+            return tn.cond(x > 100, step, abs, x)
+        if region == "while":
+            return tn.while_loop(lambda x: x > 100, step, x)
+        return tn.scan(lambda x, _: (step(x), None), x, length=2)[0]
+
+    x, table = np.arange(0.0, 9000, 700), np.arange(10_000) / 4
+    assert f.explain(x, table).scratch_bytes < 4096 and "systems in a vector" in str(f.explain(x, table))
+    assert f(x, table).tolist() == [f.__wrapped__(each, table) for each in x]
 
 
 def test_a_put_in_a_loop_updates_its_table_in_place(engine):

@@ -45,10 +45,18 @@ def test_one_by_one(seed, monkeypatch):
     check(seed, "auto")
 
 
+@pytest.mark.parametrize("seed", range(45, 60))
+def test_after_shared_work_that_runs_once(seed, monkeypatch):
+    monkeypatch.setattr(crossover, "is_large", lambda graph, shared: len(shared) == len(SHAPES))
+    check(seed, "interpreted")
+
+
 @pytest.mark.fuzz
 @pytest.mark.parametrize("seed", range(100, 400))
 def test_many_more(seed, engine, monkeypatch):
     if seed % 4 == 0 and engine == "interpreted":
         test_one_by_one(seed, monkeypatch)
+    elif seed % 4 == 1 and engine == "interpreted":
+        test_after_shared_work_that_runs_once(seed, monkeypatch)
     else:
         test_in_tiles(seed, engine, monkeypatch)

@@ -35,6 +35,17 @@ def is_large(graph: Graph, shared: Sequence[bool]) -> bool:
     return any(type.layout.size > LARGEST_VALUE for node in held for type in node.results)
 
 
+def has_long_table(graph: Graph) -> bool:
+    """Whether a `take` reads a value that is too large for a tile to hold."""
+    tables = (node.inputs[0].value for node in graph.walk() if node.operation == "take")
+    return any(table.layout.size > LARGEST_VALUE for table in tables)
+
+
+def computes_large_value(graph: Graph) -> bool:
+    computed = (view for view in graph.outputs if view.value.node.operation != "argument")
+    return any(view.layout.size > LARGEST_VALUE for view in computed)
+
+
 def _held(graph: Graph, outside: set[Node]) -> Iterator[Node]:
     """The nodes whose results a tile holds whole. Those `outside` lie in arguments, and need not be."""
 

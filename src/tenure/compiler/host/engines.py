@@ -25,9 +25,12 @@ _PAST_THE_CROSSOVER = "the function is past the crossover, so its systems run on
 def compile_graph(graph: Graph, arguments: tuple[Argument, ...], engine: Engine) -> Code:
     inputs, outputs = arguments[: len(graph.inputs)], arguments[len(graph.inputs) :]
     shared = [argument.shared for argument in inputs]
-    if not crossover.is_large(graph, shared):
+    is_large = crossover.is_large(graph, shared)
+    if not is_large and not (any(shared) and crossover.has_long_table(graph)):
         return _in_tiles(graph, arguments, engine)
     once, each = split_shared(graph, shared)
+    if not is_large and not crossover.computes_large_value(once):  # Such as a table that a scan reads.
+        return _in_tiles(graph, arguments, engine)
     crossing = [Argument(view.dtype, Layout.row_major(view.shape), shared=True) for view in once.outputs]
     if any(shared) and not crossover.is_large(each, [x.shared for x in (*inputs, *crossing)]):
         first = _one_by_one(once, tuple(x._replace(shared=False) for x in (*inputs, *crossing) if x.shared))

@@ -15,12 +15,11 @@ from tenure.compiler.lowering.lifetimes import blocks_of
 from tenure.compiler.lowering.placement import Placement, is_blas_matrix, is_same, moved
 from tenure.compiler.lowering.program import Argument, Operand, Program, Repeat, Step
 from tenure.compiler.lowering.scopes import Level, Scope, ends_of, loop_of, scopes_of
+from tenure.compiler.lowering.tables import gather_tables
 from tenure.planning import plan
 
 # Enough search to close most gaps in a small program, in a millisecond or so of its first call.
 _PLANNING_EFFORT = 1e-4
-# In elements. A `take` loads a table up to this size whole, and indexes a larger one where it lies.
-_LARGEST_LOADED_TABLE = {"shared": 8, "own": 32}
 # A tile holds no larger value as a rule, but may load a short excerpt of one.
 LARGEST_VALUE, LONGEST_EXCERPT = 4096, 128
 
@@ -31,7 +30,7 @@ def lower(graph: Graph, arguments: Sequence[Argument], *, tiled: bool, cell_byte
     def shared(flat: Graph) -> set[Node]:
         return {node for node, argument in zip(flat.inputs, arguments, strict=False) if argument.shared}
 
-    flat = flatten(graph)
+    flat = gather_tables(flatten(graph), arguments)
     flat = fuse_products(flat, shared(flat))
     raises = tuple(dict.fromkeys(node.detail for node in graph.walk() if node.operation == "fail"))
     emitter = _Emitter(flat, arguments, scopes_of(flat, shared(flat)), raises, tiled)
@@ -84,10 +83,10 @@ class _Emitter:
         self.arguments = (*arguments, Argument(graph.dtype, Layout.row_major((size,)), shared=True))
 
         for node, scope in scopes.items():
-            if node.operation == "take" and (table := self._table_in_argument(node.inputs[0])):
-                self._gather(node, scope, table)
-            elif node.operation in KERNELS:
+            if node.operation in KERNELS:
                 self._operation(node, scope)
+            elif node.operation == "gather":
+                self._gather(node, scope)
             elif node.operation == "fail":
                 code = code_of(node.detail.status, self._sites[node.detail])
                 self.steps[scope].append(
@@ -145,18 +144,13 @@ class _Emitter:
         self.steps[Level.SYSTEM].append(Step("inherit", (), code))
         return code
 
-    def _table_in_argument(self, table: View) -> Operand | None:
-        """Where a table lies, if it is an input or a constant that is too large to load."""
-        place = self._at_home(table) if table.value.node.operation in ("argument", "constant") else None
-        if place is None or isinstance(place.space, str):
-            return None
-        largest = _LARGEST_LOADED_TABLE["shared" if self.arguments[place.space].shared else "own"]
-        return place if table.value.layout.size > largest else None
-
-    def _gather(self, take: Node, scope: Scope, table: Operand) -> None:
-        target = self.placement.homes[Value(take, 0)]
+    def _gather(self, node: Node, scope: Scope) -> None:
+        target, (table, indices) = self.placement.homes[Value(node, 0)], node.inputs
+        space, home, _ = self.placement.homes[table.value]
+        start = home.offset if table.value.node.operation == "constant" else 0
+        source = Operand(space, node.detail._replace(offset=start + node.detail.offset))
         if target.layout.size:
-            self.steps[scope].append(Step("gather", (target, table, _matrix(self._read(take.inputs[1])))))
+            self.steps[scope].append(Step("gather", (target, source, _matrix(self._read(indices)))))
 
     def _assemble(self, node: Node, scope: Scope) -> None:
         home = self.placement.homes[Value(node, 0)]
