@@ -45,8 +45,7 @@ def test_filterpy_kalman_filter():
         kf = linear(x, P, dt)
         for z in zs:
             kf.predict()
-            if z[0] > 2.5:
-                kf.update(z)
+            kf.update(z)
         return kf.x, kf.P, kf.K
 
     agrees(run)
