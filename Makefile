@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
+EDITABLE := $(INSTALL) --no-build-isolation --config-settings build-dir=build/release --editable
 NATIVE := CMakeLists.txt $(shell find native -type f)
 export PATH := $(abspath $(BIN)):$(PATH)
 # Packages are installed without bytecode, and the tests start many interpreters that should share it.
@@ -83,7 +84,13 @@ $(BIN)/pip:
 	$(INSTALL) 'pip>=25.1'
 
 $(VENV)/tenure.stamp: $(VENV)/build.stamp $(NATIVE)
-	$(INSTALL) --no-build-isolation --config-settings build-dir=build/release --editable '.[cuda,onnx]'
+	$(EDITABLE) '.[onnx]'
+	@touch $@
+
+# NVIDIA's libraries take about a gigabyte, so only the tests get them.
+$(VENV)/test.stamp: | $(VENV)/cuda.stamp
+$(VENV)/cuda.stamp: pyproject.toml | $(VENV)/tenure.stamp
+	$(EDITABLE) '.[cuda,onnx]'
 	@touch $@
 
 # One stamp for each dependency group of pyproject.toml.

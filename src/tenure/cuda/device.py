@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tenure.cuda import strided, ufuncs
 from tenure.cuda.context import Context
 from tenure.cuda.driver import Gpu
+from tenure.cuda.libraries import Libraries
 from tenure.cuda.modules import Kernel, Modules
 from tenure.cuda.streams import LEGACY, Streams, handle_of
 from tenure.cuda.workspace import Workspace
@@ -34,6 +35,7 @@ class CudaDevice(Device):
         self._context = Context(gpu, self.trim)
         self._streams = Streams(self._context)
         self._modules = Modules(self._context, self._streams)
+        self._libraries = Libraries(self._context)
         self._workspaces: list[Workspace] = []
         """Idle ones, whose last work was on Tenure's own stream."""
         self._operators = ufuncs.Operators()

@@ -1,4 +1,4 @@
-"""The back end of compiled functions: one kernel for each program, and one thread for each system."""
+"""The back end of compiled functions. Unless its systems are large, a program is one kernel."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Layout
-from tenure.compiler.lowering.backend import Batch
+from tenure.compiler.lowering.backend import Batch, Code
 from tenure.compiler.lowering.emitter import lower
 from tenure.compiler.lowering.program import Argument, Program, leaves
-from tenure.cuda import nvrtc, source
+from tenure.cuda import large, nvrtc, source
 from tenure.cuda.launches import Launcher, Work
 from tenure.cuda.modules import Kernel
 from tenure.cuda.source import BY_VALUE, THREADS, WIDEST, Variant
@@ -33,7 +33,9 @@ _THREADS_PER_MULTIPROCESSOR = 1024
 _ARENA_BYTES = 256 << 20
 
 
-def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: CudaDevice) -> CudaCode:
+def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: CudaDevice) -> Code:
+    if large.suits(graph, arguments):
+        return large.LargeCode(graph, arguments, device)
     return CudaCode(lower(graph, arguments, tiled=True, cell_bytes=graph.dtype.itemsize), device)
 
 

@@ -9,6 +9,7 @@ from tenure.compiler.ir.operations import Kind
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Operand, Program, Repeat, Step, Steps, leaves
 from tenure.cuda import nvrtc
+from tenure.cuda.elements import TYPES
 
 NAME = "tenure_program"
 THREADS = 128
@@ -34,24 +35,6 @@ _IN_REGISTERS = {
     "take": "take_in_registers<V>",
     "put": "put_in_registers<false, V>",
     "put_add": "put_in_registers<true, V>",
-}
-
-_TYPES = {
-    np.dtype(dtype): name
-    for dtype, name in {
-        "f2": "Half",
-        "f4": "float",
-        "f8": "double",
-        "?": "Boolean",
-        "i1": "signed char",
-        "i2": "short",
-        "i4": "int",
-        "i8": "long long",
-        "u1": "unsigned char",
-        "u2": "unsigned short",
-        "u4": "unsigned",
-        "u8": "unsigned long long",
-    }.items()
 }
 
 
@@ -118,7 +101,7 @@ class _Printer:
         yield "#undef for"
         yield ""
         yield "namespace tenure::cuda {"
-        yield f"using V = {_TYPES[program.dtype]};"
+        yield f"using V = {TYPES[program.dtype]};"
         yield f'extern "C" __global__ void __launch_bounds__({THREADS})'
         yield f"{NAME}(const __grid_constant__ {call} call) {{"
         yield "  const Index thread = thread_index();"
@@ -215,7 +198,7 @@ class _Printer:
     def _argument(self, index: int) -> tuple[str, str]:
         """The type of its elements, and where this thread's system of it starts."""
         argument = self._program.arguments[index]
-        element = _TYPES[argument.dtype]
+        element = TYPES[argument.dtype]
         if index == len(self._variant.alignments):
             if inline_constants(self._program):
                 return "const V", "call.constants"

@@ -107,12 +107,13 @@ def _converting(casts: Sequence[Any]) -> Callable[..., tuple[Any, ...]]:
 
 
 def _launching(call: Call, device: Device, convert: Callable[..., Any] | None) -> Callable[..., Any]:
-    """An operator that goes straight to the launch. It has one result, and cannot fail."""
+    """An operator that goes straight to the launch. It has one result."""
     ((shape, dtype),), launch, name = call.results, call.launch, call.function
 
     def operator(inputs: tuple[Any, ...], targets: tuple[Any, ...]) -> Any:
         result = targets[0] if targets else empty(shape, dtype, device, name)
-        launch((*(convert(*inputs) if convert else inputs), result), [], None)
+        if failures := launch((*(convert(*inputs) if convert else inputs), result), [], None):
+            raise call.error(failures)
         return result
 
     return operator

@@ -2,6 +2,8 @@
 
 It runs a kernel by building the cubin's source, which it finds in Tenure's cache, for the host. That shows
 the numbers, the addressing and the order of work. It shows nothing of a GPU's code, races or speed.
+
+Stand-ins for cuBLAS and cuSOLVER check their arguments as the documentation says, and compute on the host.
 """
 
 import ctypes
@@ -17,9 +19,15 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CXX", "c++"))
+LIBRARIES = {
+    "libcuda.so.1": "driver.cpp",
+    "libcublas.so.13": "cublas.cpp",
+    "libcusolver.so.12": "cusolver.cpp",
+}
 CAPACITY = 1 << 30
 
 # From CUresult.
+OUT_OF_MEMORY = 2
 ILLEGAL_ADDRESS = 700
 UNKNOWN = 999
 
@@ -40,13 +48,17 @@ def environment():
     library.parent.mkdir(parents=True, exist_ok=True)
     with (library.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not library.exists():
-            # NVIDIA's own header, so that the compiler checks each signature and constant.
-            include = distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
-            draft = library.with_suffix(".tmp")
-            flags = ["-Wall", "-Wextra", "-Werror", "-isystem", include, "-Wl,-soname,libcuda.so.1"]
-            subprocess.run([*compiler, *flags, HERE / "driver.cpp", "-o", draft, "-ldl"], check=True)
-            draft.replace(library)
+        for name, source in LIBRARIES.items():
+            if not (built := library.with_name(name)).exists():
+                # NVIDIA's own headers, so that the compiler checks each signature and constant.
+                include = distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
+                flags = ["-Wall", "-Wextra", "-Werror", "-isystem", include, f"-Wl,-soname,{name}"]
+                # A stand-in whose signature differed from the header's would be an undeclared overload.
+                flags += ["-ldl"] if built == library else ["-O1", "-Wmissing-declarations", library]
+                subprocess.run(
+                    [*compiler, HERE / source, *flags, "-o", library.with_suffix(".tmp")], check=True
+                )
+                library.with_suffix(".tmp").replace(built)
 
     # A GPU faults on a misaligned access, and so must this.
     checks = ["-fsanitize=alignment,bounds,shift", "-fno-sanitize-recover=all", "-fno-strict-aliasing", "-w"]
@@ -92,7 +104,7 @@ def _library():
 
 
 def calls(function=""):
-    """How often a function has been called, or all together."""
+    """How often a function has been called, or all together. A routine is named as "gemmBatched"."""
     return _library().fake_calls(function.encode())
 
 
@@ -103,9 +115,11 @@ def fail(function, nth=1, status=UNKNOWN):
 
 def ledger(index):
     """What is held on a GPU."""
-    counts = (ctypes.c_int * 5)()
+    counts = (ctypes.c_int * 6)()
     _library().fake_ledger(index, counts)
-    return dict(zip(("retains", "allocations", "modules", "events", "pending"), counts, strict=True))
+    return dict(
+        zip(("retains", "allocations", "modules", "events", "pending", "handles"), counts, strict=True)
+    )
 
 
 def stall(is_stalled):
@@ -121,6 +135,11 @@ def idle():
         yield
     finally:
         _library().fake_idle(False)
+
+
+def unconverge(nth):
+    """Make cuSOLVER say that its iteration on the nth matrix from now did not converge."""
+    _library().fake_unconverge(nth)
 
 
 def violations():

@@ -53,6 +53,9 @@ void Init(unsigned flags) {
   require(setting("FAKE_CUDA_GPUS", 2) > 0, CUDA_ERROR_NO_DEVICE);
   if (!machine.started) pthread_atfork(nullptr, nullptr, [] { machine.forked = true; });
   machine.started = true;
+  // NVIDIA's loader takes a library that is in the process already over the one that pip installed.
+  for (const char* name : {"/libcublas.so.13", "/libcusolver.so.12"})
+    dlopen((getenv("FAKE_CUDA_KERNELS") + std::string(name)).c_str(), RTLD_NOW | RTLD_GLOBAL);
 }
 
 void DriverGetVersion(int* version) { *version = setting("FAKE_CUDA_VERSION", 13000); }
@@ -328,21 +331,6 @@ void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned 
   });
 }
 
-// What every call goes through before its own work.
-void admit(const std::string& name) {
-  static const auto python_is_up = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
-  if (python_is_up && !python_is_up()) machine.violation(name + " was called while Python was exiting");
-  if (machine.forked && name != "cuInit") machine.violation(name + " was called after a fork");
-  require(!machine.forked && (machine.started || name == "cuInit" || name == "cuDriverGetVersion"),
-          CUDA_ERROR_NOT_INITIALIZED);
-  ++machine.calls[""];
-  ++machine.calls[name];
-  // Nothing can make a balanced pop fail, and nothing could recover if it did.
-  if (machine.failing_call == 0 || name == "cuCtxPopCurrent") return;
-  if (machine.failing.empty() || machine.failing == name)
-    require(--machine.failing_call > 0, machine.failure);
-}
-
 template <auto function>
 struct Entry;
 
@@ -437,6 +425,9 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
   return CUDA_SUCCESS;
 }
 
+// nvmath-python looks this one up by its symbol.
+CUresult cuDriverGetVersion(int* version) { return fake::DriverGetVersion(version), CUDA_SUCCESS; }
+
 // The controls, which __init__.py describes.
 extern "C" {
 
@@ -457,6 +448,8 @@ void fake_stall(int stalled) {
   machine.stalled = stalled;
 }
 
+void fake_unconverge(int nth) { machine.until_unconverged = nth; }
+
 void fake_idle(int idle) { machine.idle = idle; }
 
 void fake_ledger(int index, int* counts) {
@@ -468,6 +461,7 @@ void fake_ledger(int index, int* counts) {
   counts[2] = std::ranges::count_if(machine.modules, is_here);
   counts[3] = std::ranges::count_if(machine.events, is_here);
   counts[4] = gpu.pending();
+  counts[5] = gpu.handles;
 }
 
 const char* fake_violations() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <cstdio>
 #include <list>
@@ -35,6 +36,7 @@ struct Gpu {
   const char* name;
   int architecture;
   int retains = 0;
+  int handles = 0;                 // Of cuBLAS and cuSOLVER.
   std::size_t stack_limit = 1024;  // In bytes, for each thread.
   Memory memory{};
   Stream legacy{index, true};
@@ -119,7 +121,7 @@ struct Machine {
 
   std::map<std::string, int> calls;  // "" counts them all.
   std::string failing;
-  int failing_call = 0;
+  int failing_call = 0, until_unconverged = 0;
   CUresult failure = CUDA_SUCCESS;
   std::string violations;
   std::uintptr_t last_handle = 1 << 20;
@@ -177,5 +179,20 @@ struct Machine {
 
 // Never destroyed, so that a late call is reported and does not crash.
 inline Machine& machine = *new Machine;
+
+// What every call goes through before its own work.
+inline void admit(const std::string& name) {
+  static const auto python_is_up = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  if (python_is_up && !python_is_up()) machine.violation(name + " was called while Python was exiting");
+  if (machine.forked && name != "cuInit") machine.violation(name + " was called after a fork");
+  require(!machine.forked && (machine.started || name == "cuInit" || name == "cuDriverGetVersion"),
+          CUDA_ERROR_NOT_INITIALIZED);
+  ++machine.calls[""];
+  ++machine.calls[name];
+  // Nothing can make a balanced pop fail, and nothing could recover if it did.
+  if (machine.failing_call == 0 || name == "cuCtxPopCurrent") return;
+  if (machine.failing.empty() || machine.failing == name)
+    require(--machine.failing_call > 0, machine.failure);
+}
 
 }  // namespace fake
