@@ -1,4 +1,4 @@
-"""Nonlinear least squares by Levenberg-Marquardt, as a scaled trust-region method on a QR factorisation."""
+"""Nonlinear least squares by Levenberg-Marquardt, as a scaled trust-region method."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from tenure.compiler.solvers.box import Box
 from tenure.compiler.solvers.precision import by_type, epsilon, smallest
+from tenure.compiler.solvers.triangles import Reduced
 from tenure.compiler.solvers.trust_region import trust_step
 from tenure.compiler.tracing.control.primitives import bounded_loop
 
@@ -42,8 +43,7 @@ class Fit(NamedTuple):
     """The best point so far, and the step that is to be tried next."""
 
     x: Any
-    triangle: Any  # The R of [J, residuals] at x.
-    size: Any  # The root of twice the cost.
+    model: Reduced  # Its `size` is the root of twice the cost.
     first_size: Any
     scale: Any
     radius: Any
@@ -56,13 +56,13 @@ class Fit(NamedTuple):
 
 
 def marquardt(
-    linearize: Callable[[Any], tuple[Any, Any]],
+    linearize: Callable[[Any], Reduced],
     start: Any,
     criteria: Criteria,
     box: Box | None = None,
     scale: Any = None,
 ) -> Fit:
-    """`linearize` gives the `triangle` and the `size` at a point.
+    """`linearize` gives the model of the cost around a point.
 
     The first iteration evaluates the start, so that the graph holds the model only once. Unless a `scale` is
     given, each unknown is measured by the greatest length that its column of the Jacobian has had.
@@ -73,9 +73,9 @@ def marquardt(
     xtol = by_type(1e-8, 1e-5) if criteria.xtol is None else np.maximum(criteria.xtol, 2 * eps)
 
     def iterate(old: Fit) -> Fit:
-        triangle, size = linearize(old.trial)
-        is_first, is_finite = old.evaluations == 0, np.isfinite(size) & np.isfinite(triangle).all()
-        gain = np.where(is_finite, 1 - (size / old.size) ** 2, -np.inf)
+        new = linearize(old.trial)
+        is_first, is_finite = old.evaluations == 0, np.isfinite(np.sum(new.r) + np.sum(new.q) + new.size)
+        gain = np.where(is_finite, 1 - (new.size / old.model.size) ** 2, -np.inf)
         is_better = is_first | (gain > 1e-4 * np.maximum(old.predicted, 0) - 4 * eps)
         is_poor = ~is_first & ~((old.predicted > 0) & (gain > 0.25 * old.predicted))
         if box is not None:
@@ -84,8 +84,10 @@ def marquardt(
             lands &= (abs(old.predicted) <= ftol) & (gain > -(eps**0.5))
             is_better, is_poor = is_better | lands, is_poor & ~lands
         x = np.where(is_better, old.trial, old.x)
-        triangle, size = np.where(is_better, triangle, old.triangle), np.where(is_better, size, old.size)
-        r, q, taken = triangle[:n, :n], triangle[:n, n], old.trial - old.x
+        r, q, size = model = Reduced(
+            *(np.where(is_better, *pair) for pair in zip(new, old.model, strict=True))
+        )
+        taken = old.trial - old.x
 
         lengths = np.linalg.norm(r, axis=0)
         weights = np.maximum(old.scale, lengths) if scale is None else scale
@@ -110,7 +112,9 @@ def marquardt(
             is_flat, is_still = is_flat & is_settled, is_still & (is_settled | is_poor)
         # No relative test can pass at a multiple root at the origin, to which convergence is linear.
         first_size = np.where(is_first, size, old.first_size)
-        is_creeping = (size > 1e-3 * old.size) & (abs(taken) <= xtol * np.max(abs(start))).all() & ~is_poor
+        is_creeping = (
+            (size > 1e-3 * old.model.size) & (abs(taken) <= xtol * np.max(abs(start))).all() & ~is_poor
+        )
         stop = np.select(
             [
                 is_first & ~is_finite,
@@ -123,10 +127,10 @@ def marquardt(
             float(Stop.LIMIT),
         )
         following = step.target, predicted, step.is_damped, step.pinned
-        return Fit(x, triangle, size, first_size, weights, radius, *following, old.evaluations + 1, stop)
+        return Fit(x, model, first_size, weights, radius, *following, old.evaluations + 1, stop)
 
     zeros = np.zeros(n)
-    first = Fit(start, np.zeros((n + 1, n + 1)), np.inf, 0.0, zeros, 0.0, start, 0.0, False, zeros, 0, 0.0)
+    first = Fit(start, Reduced(np.eye(n), zeros, np.inf), 0.0, zeros, 0.0, start, 0.0, False, zeros, 0, 0.0)
     fit: Fit = bounded_loop(lambda fit: fit.stop == float(Stop.LIMIT), iterate, first, criteria.evaluations)[
         1
     ]

@@ -1,4 +1,4 @@
-"""A sum of squared residuals: its minimum, and the covariance of that."""
+"""A sum of squared residuals: its minimum, and what is known there."""
 
 from __future__ import annotations
 
@@ -11,13 +11,11 @@ import numpy as np
 from tenure.compiler.solvers.box import Box, stationary
 from tenure.compiler.solvers.losses import Loss
 from tenure.compiler.solvers.marquardt import Criteria, Fit, marquardt
-from tenure.compiler.solvers.precision import epsilon
 from tenure.compiler.solvers.recording import Recording, floats
-from tenure.compiler.solvers.trust_region import triangular
-from tenure.compiler.tracing.control.primitives import cond
+from tenure.compiler.solvers.triangles import Reduced, reduced, triangular
 from tenure.compiler.tracing.derivatives import implicit, stop_gradient, value_and_jacobian
-from tenure.compiler.tracing.matrices import solve_triangular
 from tenure.compiler.tracing.session import located
+from tenure.compiler.tracing.trees import split
 from tenure.errors import InputError
 
 # An outlier's true curvature is zero or negative. The iteration gives it this much of its gradient's weight.
@@ -54,7 +52,9 @@ class Squares:
 
     def iterate(self, start: Any, criteria: Criteria, box: Box | None = None, scale: Any = None) -> Fit:
         """The last state of the iteration, which has no derivatives."""
-        return Fit(*map(stop_gradient, marquardt(self._linearize, start, criteria, box, scale)))
+        tree, leaves = split(marquardt(self._linearize, start, criteria, box, scale))
+        fit: Fit = tree.pack(list(map(stop_gradient, leaves)))
+        return fit
 
     def minimum(self, fit: Fit, box: Box | None) -> Any:
         return stationary(self.gradient, fit.x, box, fit.pinned)
@@ -76,46 +76,27 @@ class Squares:
 
     def factor(self, minimum: Any, fit: Fit) -> tuple[Any, Any]:
         """The triangular factor of the weighted Jacobian at the minimum, and the root of twice the cost."""
-        n = len(minimum)
-
-        def afresh() -> tuple[Any, Any]:
-            return triangular(self.weighted_jacobian(minimum)), np.sqrt(2 * self.cost(minimum))
-
         if self.loss is not None:
-            return afresh()
+            return triangular(self.weighted_jacobian(minimum)), np.sqrt(2 * self.cost(minimum))
+        upper = np.triu_indices(len(minimum))
+
+        def unpacked(known: Any) -> tuple[Any, Any]:
+            r = floats(np.zeros(fit.model.r.shape))
+            r[upper] = known[:-1]
+            return r, known[-1]
+
+        def mismatch(known: Any) -> Any:
+            (r, size), (matrix, residuals) = unpacked(known), self.linear(minimum)
+            return np.append((r.T @ r - matrix.T @ matrix)[upper], size - np.linalg.norm(residuals))
+
         # The iteration has both already, so only their derivatives need the model again.
-        upper = np.triu_indices(n)
+        return unpacked(implicit(mismatch, np.append(fit.model.r[upper], fit.model.size)))
 
-        def packed(r: Any, size: Any) -> Any:
-            return np.append(r[upper], size)
-
-        known = implicit(lambda known: known - packed(*afresh()), packed(fit.triangle, fit.size))
-        r = floats(np.zeros((n, n)))
-        r[upper] = known[:-1]
-        return r, known[-1]
-
-    def _linearize(self, x: Any) -> tuple[Any, Any]:
+    def _linearize(self, x: Any) -> Reduced:
         matrix, residuals = self.linear(x)
         if self.loss is None:
-            triangle = triangular(np.column_stack([matrix, residuals]))
-            return triangle, np.linalg.norm(triangle[:, -1])
+            return reduced(matrix, residuals)
         total, slope, curvature = self.loss.terms(residuals)
         weights = np.sqrt(np.maximum(curvature, _LEAST_CURVATURE * slope))
         weighted = np.where(weights > 0, residuals * slope / weights, 0.0)
-        return triangular(np.column_stack([matrix * weights[:, None], weighted])), np.sqrt(total)
-
-
-def covariance(r: Any, deviation: Any, rows: int, *, is_pseudo: bool) -> Any:
-    """`deviation**2` times the inverse of rᵀr, for the triangular factor of a Jacobian with so many rows.
-
-    If the Jacobian's columns are dependent, it is infinite, or with `is_pseudo` the pseudo-inverse.
-    """
-    n, cutoff = len(r), epsilon() * max(rows, len(r)) ** 0.5
-    is_singular = (abs(r.diagonal()) <= cutoff * np.linalg.norm(r, axis=0)).any()
-    root = solve_triangular(np.where(is_singular, np.eye(n), r), deviation * np.eye(n), lower=False)
-    if not is_pseudo:
-        return np.where(is_singular, np.inf, root @ root.T)
-    root = cond(
-        is_singular, lambda: deviation * np.linalg.pinv(r, rtol=epsilon() * max(rows, n)), lambda: root
-    )
-    return root @ root.T
+        return reduced(matrix * weights[:, None], weighted)._replace(size=np.sqrt(total))

@@ -8,6 +8,7 @@ import numpy as np
 
 from tenure.compiler.solvers.box import Box
 from tenure.compiler.solvers.precision import epsilon
+from tenure.compiler.solvers.triangles import triangular
 from tenure.compiler.tracing.control.primitives import bounded_loop
 from tenure.compiler.tracing.matrices import solve_triangular
 
@@ -19,13 +20,6 @@ class Step(NamedTuple):
     target: Any
     is_damped: Any
     pinned: Any  # -1 or 1 for each unknown that its lower or upper bound has stopped, and otherwise 0.
-
-
-def triangular(matrix: Any) -> Any:
-    """The square R of a QR factorisation, also of a matrix that is wider than tall."""
-    rows, columns = matrix.shape
-    r = np.linalg.qr(matrix, mode="r")
-    return r if rows >= columns else np.vstack([r, np.zeros((columns - rows, columns))])
 
 
 def trust_step(r: Any, q: Any, x: Any, scale: Any, radius: Any, box: Box | None, reach: Any) -> Step:

@@ -15,7 +15,8 @@ from tenure.compiler.solvers.calls.results import Message, integer
 from tenure.compiler.solvers.calls.routing import solver
 from tenure.compiler.solvers.marquardt import Stop
 from tenure.compiler.solvers.recording import floats
-from tenure.compiler.solvers.squares import Squares, covariance
+from tenure.compiler.solvers.squares import Squares
+from tenure.compiler.solvers.triangles import covariance
 from tenure.compiler.tracing.array import is_traced, varies
 from tenure.compiler.tracing.matrices import cholesky, solve_triangular
 from tenure.compiler.tracing.session import located, refuse
