@@ -18,6 +18,7 @@ from tenure.errors import DeviceError
 
 # In scalar operations. Compiling takes about 0.1 ms for each, and long code does not fit the cache.
 _MOST_FOR_AUTO = 8_000
+_MOST_IF_ITERATIVE = 20_000  # A loop that ends by its data runs its code many times for each system.
 _MOST_IF_ASKED = 100_000
 _PAST_THE_CROSSOVER = "the function is past the crossover, so its systems run one by one"
 
@@ -69,7 +70,8 @@ def _reason_to_interpret(graph: Graph, engine: Engine) -> str | None:
     if engine == "interpreted":
         return "it was asked for"
     size, gains = estimate(graph)
-    limit = _MOST_IF_ASKED if engine == "generated" else _MOST_FOR_AUTO
+    limit = _MOST_IF_ITERATIVE if any(node.operation == "while" for node in graph.walk()) else _MOST_FOR_AUTO
+    limit = _MOST_IF_ASKED if engine == "generated" else limit
     if size > limit:
         return f"the function has about {size:,} scalar operations, and the limit is {limit:,}"
     return None if gains or engine == "generated" else "the function's time goes to precompiled kernels"
