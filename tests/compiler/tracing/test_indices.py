@@ -43,6 +43,8 @@ np.roll(x, i), np.roll(A, -j, 1), np.roll(A, (i, 1), (0, 1)), np.roll(A, 3), np.
 A[np.unravel_index(A.argmax(), A.shape)], np.ravel_multi_index((i, j), (5, 4)), np.bincount(k, y[:3], 5)
 x[j : j + 2], A[j : j + 2, 1], A[j : j + 2, i % 3 : i % 3 + 2]
 x[2 * (j % 2) : 2 * (j % 2 + 1)], y[j % 2 - 5 : j % 2 - 2 : 2]
+np.delete(x, i), np.delete(A, -j, 1), np.insert(x, i + 1, 9), np.insert(A, -j, y, 1), np.insert(x, j, y[:2])
+x[np.int64(i)], x[np.intp(y[0] > 0)], np.uint8(abs(y[0]) * 60) * np.uint8(9), np.isin(k, [1, 2])
 x[:i].sum(), x[i:].mean(), x[j:i].prod(), A[:i].sum(0)
 x[:-j].sum(), x[i::2].sum(), x[i::-1][0], x[i:j:-2].sum()
 A[i, :j] @ x[:j], A[:i, j].sum(), len(x[j:i]), x[i:][-1], np.diff(x[j:]).max()
@@ -72,6 +74,8 @@ y[m] = np.sqrt(x[m]); r = y
 y[x > 0] = np.log(x[x > 0]) * y[x > 0]; y[~m] = -x[~m]; r = y
 x[m] += 1; A[m] *= y[:4]; A[:, m[:4]] -= 2; A[A > 0] **= 2; A[m, 1] = y[m]; A[m, j] += 1; r = x, A
 A[m] = A[m] / x[m][:, None]; C[C[..., 0] > 0] = -C[C[..., 0] > 0]; r = A, C
+r = np.piecewise(y, [m, y > 1], [np.exp, lambda v: np.log(v - 1), 3]), np.piecewise(x[0], x[0] > 0, [np.sqrt])
+import scipy.special as s; r = s.logsumexp(np.append(y[m], 0)), s.erf(y[m]).sum()
 y[m[::-1]] = x[m]; r = y
 y[y > 0] = x[m]; r = y
 y[m] = [1, 2]; r = y
@@ -123,6 +127,7 @@ np.searchsorted(x, 0.1, sorter=x.argsort())
 np.digitize(z, [-1, 0, 1]), np.digitize(z, [1, 0, -1], True)
 np.digitize(y, np.sort(x)[::-1]), np.digitize(z, KNOTS)
 np.digitize(y, x[:3])
+np.histogram(z, [-1, 0, 1]), np.histogram(A, 4, (-1, 1), True), np.histogram(x, np.sort(y), weights=y)
 np.interp(z, KNOTS, KNOTS**2), np.interp(A, np.sort(x), y)
 np.interp(y[0], [0, 1], x[:2], -1, 2), np.interp(z, [0], [3])
 np.interp(x * 4, [3, 1, 2], y[:3], period=5), np.interp(z, [-1, 0, 0, 1], x[:4])

@@ -19,7 +19,7 @@ from tenure.compiler.tracing.session import ACTIVE
 
 _ROUTED = ("numpy", "scipy", "math", "random", "tenure")
 _FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum))
-_CASTS = (int, float, np.float32, np.float64)
+_CASTS = (int, float, np.float32, np.float64, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16)
 
 
 class Module:
@@ -62,7 +62,7 @@ class Function:
 
 
 class Cast(type):
-    """The type of what `int`, `float` and NumPy's float types become. `match` needs them to be classes."""
+    """The type of what `int`, `float` and NumPy's number types become. `match` needs them to be classes."""
 
     _original: Any
 

@@ -83,10 +83,12 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.ctx, ast.Load) and not isinstance(
-            node.slice, ast.Constant | ast.Slice | ast.Tuple
-        ):
+        if isinstance(node.slice, ast.Constant | ast.Slice | ast.Tuple):
+            return node
+        if isinstance(node.ctx, ast.Load):
             return expression("RUNTIME.item(A, B)", node, A=node.value, B=node.slice)
+        if isinstance(node.ctx, ast.Store):
+            node.value = expression("RUNTIME.assignable(A)", node, A=node.value)
         return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:

@@ -20,6 +20,7 @@ from tenure.compiler.tracing.control.handlers import Attempt, Statement
 from tenure.compiler.tracing.control.iteration import Loop
 from tenure.compiler.tracing.control.joins import NOTHING, Conflict, Partial
 from tenure.compiler.tracing.control.source import PREFIX
+from tenure.compiler.tracing.indices.selections import Selection
 from tenure.compiler.tracing.session import ACTIVE, current, refusal, refuse
 from tenure.errors import TraceError
 
@@ -178,6 +179,10 @@ class Frame:
         self._set(False, broken)
         if type(items) is Count:
             self._count(items, step, broken, line, 0)
+            return
+        if isinstance(items, Selection) and not items.axis:
+            rows = items
+            self._count(Count(0, rows.count, 1), lambda index: step(rows[index]), broken, line, 0)
             return
         iterator, done = iter(items), 0
         for item in iterator:

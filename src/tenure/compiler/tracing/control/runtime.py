@@ -23,10 +23,11 @@ from tenure.compiler.tracing.control.logic import (
     testing,
     truth,
 )
-from tenure.compiler.tracing.indices.sequences import item_of
+from tenure.compiler.tracing.indices.sequences import assignable, item_of
 
 __all__ = [
     "Frame",
+    "assignable",
     "both",
     "choose",
     "counting",

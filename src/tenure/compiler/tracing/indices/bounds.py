@@ -41,6 +41,14 @@ def position(index: Traced, length: Any, what: str) -> Any:
     return np.where(index < 0, index + length, index)
 
 
+def boundary(index: Traced, length: int) -> Any:
+    """The place before an index, which may also be the end."""
+    index = widened(index)
+    require_whole(index)
+    fail_outside(~(abs(index) <= length), f"an index is out of bounds for an axis of size {length}")
+    return np.where(index < 0, index + length, index)
+
+
 def widened(index: Any) -> Any:
     """An index in a type whose arithmetic does not wrap around."""
     return index if index.dtype.kind == "f" else index.astype(INT, copy=False)

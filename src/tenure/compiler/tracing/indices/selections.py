@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
@@ -23,7 +23,7 @@ from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.indices import bounds
 from tenure.compiler.tracing.indices.expressions import are_same
 from tenure.compiler.tracing.operators import install_operators
-from tenure.compiler.tracing.session import is_library, refuse
+from tenure.compiler.tracing.session import current, is_library, refuse
 
 SELECTED: dict[str, dispatch.Rule] = {}  # The rules for functions that are given a selection.
 _REMEDY = "reduce it, assign it through a mask, or keep the shape with np.where(mask, a, b)"
@@ -155,6 +155,11 @@ class Selection(Ragged):
     def __len__(self) -> int:
         return len(self.values) if self.axis else self._refuse()
 
+    def __iter__(self) -> Iterator[Any]:
+        if not self.axis:
+            current().require_rewriting()  # A `for` statement can then loop over it.
+        return (self[index] for index in range(len(self)))
+
     def __contains__(self, value: Any) -> bool:
         return bool(np.any(np.equal(self, value)))
 
@@ -167,7 +172,7 @@ class Selection(Ragged):
     def _refuse(self, *args: Any, **options: Any) -> NoReturn:
         raise refuse("the length of this array depends on the data, and would differ by system", _REMEDY)
 
-    __iter__ = __array__ = __bool__ = __float__ = __int__ = __index__ = __reduce__ = _refuse
+    __array__ = __bool__ = __float__ = __int__ = __index__ = __reduce__ = _refuse
 
 
 def elementwise(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:

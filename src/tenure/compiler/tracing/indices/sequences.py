@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenure.compiler.ir.operations import Failure
-from tenure.compiler.tracing.array import Traced, asarray, copy
+from tenure.compiler.tracing.array import Traced, asarray, copy, varies
 from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.indices import bounds
 from tenure.compiler.tracing.session import refuse
@@ -25,6 +25,29 @@ def item_of(container: Any, index: Any) -> Any:
     found = asarray(np.array(keys) == index)
     fail_where(~found.any(), Failure.OUT_OF_RANGE, "a key is not in the dict", KeyError)
     return _chosen([container[key] for key in keys], found.argmax() if keys else 0)
+
+
+def assignable(container: Any) -> Any:
+    """What stands before the brackets in `container[index] = value`."""
+    return _List(container) if type(container) is list else container
+
+
+class _List:
+    def __init__(self, items: list[Any]) -> None:
+        self._items = items
+
+    def __getitem__(self, index: Any) -> Any:
+        return item_of(self._items, index) if type(index) is Traced and varies(index) else self._items[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        items = self._items
+        if type(index) is not Traced or not varies(index):
+            items[index] = value
+            return
+        if not all(isinstance(x, Traced | numbers.Real) and not np.ndim(x) for x in (*items, value, index)):
+            raise refuse("a traced index assigns to a list of things other than numbers", "use an array")
+        place = bounds.position(index, len(items), f"{len(items)} items")
+        items[:] = [np.where(place == k, value, item) for k, item in enumerate(items)]
 
 
 def _chosen(items: list[Any], index: Any) -> Any:

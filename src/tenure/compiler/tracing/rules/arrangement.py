@@ -28,6 +28,7 @@ from tenure.compiler.tracing.array import (
 from tenure.compiler.tracing.builtin_numbers import as_builtin
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
 from tenure.compiler.tracing.elements import LARGE
+from tenure.compiler.tracing.indices.bounds import boundary, position
 from tenure.compiler.tracing.rules.elementwise import cast
 from tenure.compiler.tracing.session import refuse
 
@@ -110,7 +111,25 @@ def _append(arr: Any, values: Any, axis: int | None = None) -> Traced:
 @rule(".insert")
 def _insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     arr = asarray(arr)
+    if varies(obj) and not np.ndim(obj):
+        arr, axis = (arr.ravel(), 0) if axis is None else (arr, axis)
+        length, longer = arr.shape[axis], _insert(arr, arr.shape[axis], values, axis)
+        place, added = boundary(asarray(obj), length), longer.shape[axis] - length
+        rows = np.arange(length + added)
+        rows = np.where(
+            rows < place, rows, np.where(rows < place + added, rows - place + length, rows - added)
+        )
+        return np.take(longer, rows, axis)
     return _joined(lambda ids: np.insert(ids[0], _static(obj), ids[1], axis), [arr, cast(values, arr.dtype)])
+
+
+@rule(".delete")
+def _delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
+    if not varies(obj) or np.ndim(obj):
+        return _moving(np.delete)(arr, obj, axis)
+    arr, axis = (asarray(arr).ravel(), 0) if axis is None else (asarray(arr), axis)
+    rows, length = np.arange(arr.shape[axis] - 1), arr.shape[axis]
+    return np.take(arr, rows + (rows >= position(asarray(obj), length, f"an axis of size {length}")), axis)
 
 
 @rule(".block")
@@ -255,7 +274,13 @@ def _fill_diagonal(a: Any, val: Any) -> None:
 _MOVING = (
     *("reshape", "ravel", "transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis", "squeeze"),
     *("expand_dims", "broadcast_to", "flip", "fliplr", "flipud", "rot90", "tile", "repeat", "resize"),
-    *("diag", "diagflat", "diagonal", "tril", "triu", "delete"),
+    *(
+        "diag",
+        "diagflat",
+        "diagonal",
+        "tril",
+        "triu",
+    ),
 )
 _METHODS = ("reshape", "ravel", "flatten", "transpose", "swapaxes", "squeeze", "repeat", "diagonal")
 _RULES: dict[str, Rule] = {

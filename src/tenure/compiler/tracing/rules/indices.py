@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing.array import INT, Traced, asarray, copy, is_traced, varies
 from tenure.compiler.tracing.control.failures import fail_where
-from tenure.compiler.tracing.dispatch import RULES, Rule, rule
+from tenure.compiler.tracing.dispatch import HIGHER_ORDER, RULES, Rule, rule
 from tenure.compiler.tracing.indices import bounds, subscripts
 from tenure.compiler.tracing.indices.keys import ALL, is_mask, items_of
 from tenure.compiler.tracing.indices.lookups import Lookup
@@ -145,6 +146,22 @@ def _ravel_multi_index(multi_index: Any, dims: Any, mode: str = "raise") -> Any:
     return flat.astype(INT)
 
 
+def _piecewise(original: Any, x: Any, condlist: Any, funclist: Any, *args: Any, **options: Any) -> Any:
+    x = _array(x)
+    rank = 1 + np.ndim(condlist[0]) if isinstance(condlist, list | tuple) else np.ndim(condlist)
+    is_single = rank == 0 or (rank == 1 and x.ndim > 0)
+    masks = [_array(mask).astype(bool) for mask in ([condlist] if is_single else condlist)]
+    if len(funclist) == len(masks) + 1:
+        masks.append(~functools.reduce(np.logical_or, masks))
+    if len(funclist) != len(masks):
+        raise ValueError(f"{len(masks)} conditions need as many functions, or one more")
+    y = _array(np.zeros_like(x))
+    for mask, piece in zip(masks, funclist, strict=True):
+        if varies(mask) or np.any(mask):
+            y[mask] = piece(x[mask], *args, **options) if callable(piece) else piece
+    return y
+
+
 def _argwhere(a: Any) -> Any:
     indices = nonzero(a)
     return indices[0].like(np.stack([index.values for index in indices], axis=1))
@@ -170,5 +187,6 @@ _RULES: dict[str, Rule] = {
     "ndarray.take": _take,
     "bincount": _bincount,
 }
+HIGHER_ORDER["numpy.piecewise"] = _piecewise
 RULES.update({f"numpy.{name}": trace for name, trace in _RULES.items()})
 SELECTED.update({f"numpy.{name}": trace for name, trace in _RULES.items()})

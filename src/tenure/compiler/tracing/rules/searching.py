@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from tenure.compiler.ir.operations import Failure
-from tenure.compiler.tracing.array import INT, Traced, asarray, is_constant
+from tenure.compiler.tracing.array import INT, Traced, asarray, is_constant, varies
 from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.dispatch import rule
 from tenure.compiler.tracing.indices.lookups import unchecked
+from tenure.compiler.tracing.session import refuse
 
 _COUNTED = 16  # Up to this length, comparing with every element costs less than a binary search.
 
@@ -59,6 +60,29 @@ def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     fail_where(rises & falls, Failure.RAISED, problem, ValueError)
     found = _search(np.where(falls, bins[::-1], bins), x, side)
     return np.where(falls, len(bins) - found, found)
+
+
+@rule(".isin")
+def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    found = np.any(asarray(element)[..., None] == asarray(test_elements).ravel(), -1)
+    return ~found if invert else found
+
+
+@rule(".histogram")
+def _histogram(a: Any, bins: Any = 10, range: Any = None, density: bool = False, weights: Any = None) -> Any:
+    x = asarray(a).ravel()
+    if np.ndim(bins):
+        edges = _vector(bins, "bins")
+        fail_where(edges[:-1] > edges[1:], Failure.RAISED, "bins must increase monotonically", ValueError)
+    elif range is None or varies(range) or isinstance(bins, str):
+        raise refuse("the bins of np.histogram depend on the data", "pass their edges, or a constant range")
+    else:
+        edges = asarray(np.histogram_bin_edges([], bins, range))
+    column = x[:, None]
+    is_last = np.arange(2, len(edges) + 1) == len(edges)  # That bin includes its upper edge.
+    inside = (column >= edges[:-1]) & ((column < edges[1:]) | (column == edges[1:]) & is_last)
+    counts = np.where(inside, 1 if weights is None else asarray(weights).reshape(-1, 1), 0).sum(0)
+    return (counts / np.diff(edges) / counts.sum() if density else counts), edges.copy()
 
 
 @rule(".interp")

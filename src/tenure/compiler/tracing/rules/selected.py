@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing.array import copy
 from tenure.compiler.tracing.control.failures import fail_where
-from tenure.compiler.tracing.dispatch import Rule
+from tenure.compiler.tracing.dispatch import RULES, Rule
 from tenure.compiler.tracing.indices.selections import (
     SELECTED,
     Selection,
@@ -224,6 +224,10 @@ def _of_queries(function: Any, place: int) -> Rule:
     return trace
 
 
+def _logsumexp(a: Any, axis: Any, *, keepdims: bool) -> Any:
+    return RULES["scipy.special.logsumexp"](a, axis, keepdims=keepdims)
+
+
 def _like(function: Any) -> Rule:
     return lambda a, *args, **options: a.like(function(a.values, *args, **options))
 
@@ -288,6 +292,7 @@ _RULES: dict[str, Rule] = {
     "hstack": lambda arrays: _concatenate(list(map(np.atleast_1d, arrays)), int(np.ndim(arrays[0]) > 1)),
     "vstack": lambda arrays: _concatenate([x[None] if np.ndim(x) == 1 else x for x in arrays]),
     "linalg.lstsq": _lstsq,
+    "isin": _of_queries(np.isin, 0),
     "append": lambda arr, values: _concatenate([np.ravel(arr), np.ravel(values)]),
     "where": _where,
     "shape": lambda a: a.shape,
@@ -296,5 +301,8 @@ _RULES: dict[str, Rule] = {
     "isscalar": lambda element: False,
     "iscomplexobj": lambda x: False,
 }
+SELECTED["scipy.special.logsumexp"] = _reduction(
+    _logsumexp, lambda a, axis, **options: _logsumexp(np.where(a.mask, a.values, -np.inf), axis, **options)
+)
 SELECTED.update({f"numpy.{name}": trace for name, trace in _RULES.items()})
 SELECTED.update({f"numpy.ndarray.{name}": trace for name, trace in _RULES.items()})
