@@ -13,6 +13,8 @@ import pytest
 
 import tenure as tn
 from tenure.fstat import ATOM, read_atoms, transient_map
+from tenure.fstat.grid import Axis
+from tenure.fstat.writer import map_text
 from tests import fuzzing
 from tests.fstat.oracle import START, T, simulate
 
@@ -180,6 +182,19 @@ def test_bad_usage_writes_nothing(cli, path, monkeypatch, arguments, message):
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
     assert (list(path.parent.iterdir()), path.read_text()) == ([path], TEXT)
+
+
+@pytest.mark.parametrize(("width", "digits"), [(11, 8), (0, 9)])
+def test_each_line_of_a_map_is_as_printf_writes_it(width, digits):
+    rng = np.random.default_rng(0)
+    tens = np.float32(10.0 ** np.arange(-6, 11) / 2)
+    ties = rng.integers(1 << 24, size=9000) / 2.0 ** rng.integers(1, 12, 9000)
+    F = np.float32([*tens, *np.nextafter(tens, 0), *ties, *10 ** rng.uniform(-6, 10, 9000), *-ties[:9]])
+    _, *pieces = map_text([], Axis(START, 0, 1), Axis(7, 0, 10**6), F[None], width=width, digits=digits)
+    expected = [
+        f"  {START:10} {7 + n * 10**6:10} {2 * x:< {width}.{digits}g}" for n, x in enumerate(F.tolist())
+    ]
+    assert b"".join(pieces).decode().splitlines() == expected
 
 
 def test_plots(cli, path, tmp_path):
