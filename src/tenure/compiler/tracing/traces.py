@@ -75,16 +75,21 @@ def trace(
     # Most functions never test a traced value, and are spared the cost of reading their source.
     sessions: list[Session] = []
     rewrites, takes_handlers = False, True
+    first_error: BaseException | None = None
     while True:
         try:
             trace = without_draws(attempt)
             if not sessions[-1].needs_rewriting:
                 return trace
-        except (RewritingRequired, Exception):
-            if sessions[-1].has_taken_handler:  # Systems that never raise are still served.
-                takes_handlers = False
+        except (RewritingRequired, Exception) as error:
+            if sessions[
+                -1
+            ].has_taken_handler:  # Without that, the systems that never raise can still be served.
+                takes_handlers, first_error = False, error
             elif not sessions[-1].needs_rewriting:
-                raise
+                if first_error is None:
+                    raise
+                raise first_error from None
         rewrites = True
 
 

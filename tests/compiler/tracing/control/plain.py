@@ -38,6 +38,9 @@ def expected(function, *system):
 def agrees(function, *shapes, engines=("auto", "interpreted"), seed=0):
     """Check the graph and each engine, and return the number of systems that raise."""
     inputs, graph = batches(*shapes, seed=seed), graph_of(function, *shapes)
+    for node in graph.walk():
+        if node.operation == "fail" and tn.TraceError in node.detail.kinds:
+            raise tn.TraceError(node.detail.message)
     wanted = [expected(function, *system) for system in zip(*inputs, strict=True)]
     runs = [[evaluate(graph, system) for system in zip(*inputs, strict=True)]]
     for engine in engines:

@@ -38,7 +38,7 @@ class Loop:
         self._step, self._line, self._variables = step, line, variables
         self._roots = (step, *roots, *current().captures.functions.assigned())
         self._carry: dict[Storage, View] = {}  # What each holds before the first iteration.
-        self._own: dict[Any, Any] = {}  # What the joins have made, which only the roots can refer to.
+        self._own: set[Storage] = set()  # What the joins have made, which only the roots can refer to.
         self._originals: dict[Storage, Contents] = {}
 
     def run(self, live: Traced, limit: int) -> Traced:
@@ -71,7 +71,7 @@ class Loop:
         if end.error:
             raise refuse(f"the body of this loop raises {end.error!r}", "make it the same in each iteration")
         goes_on, end.value = end.value, None
-        join = Join((entry, end), self._variables, self._own)
+        join = Join((entry, end), self._variables)
         self._own |= join.made
         reached = Heap(self._roots).storages
         gone = {

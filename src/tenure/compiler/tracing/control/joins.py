@@ -7,7 +7,6 @@ else that differs is refused, though for a local variable only if it is read aga
 
 from __future__ import annotations
 
-from collections.abc import Container
 from dataclasses import dataclass
 from types import CellType, NoneType
 from typing import Any, NamedTuple
@@ -17,8 +16,9 @@ import numpy as np
 from tenure.compiler.tracing.array import BOOL, INT, Traced
 from tenure.compiler.tracing.builtin_numbers import is_builtin
 from tenure.compiler.tracing.control import heap
+from tenure.compiler.tracing.control.aliases import freeze_objects, link_arrays
 from tenure.compiler.tracing.control.arms import Arm
-from tenure.compiler.tracing.session import at_line, current, located, refusal, user_frame
+from tenure.compiler.tracing.session import at_line, current, refusal, user_frame
 from tenure.compiler.tracing.storage import Storage, traced_dtype
 
 NOTHING: Any = object()  # What a path holds where no system that takes it will ever look.
@@ -59,17 +59,18 @@ class Join:
 
     Attributes:
         value: What the two blocks returned, merged.
-        made: The storages, and the ids of the objects, that the state did not hold before the paths.
+        made: The storages that the state did not hold before the paths.
         has_lost_values: Whether a value that could be read before them no longer can.
         spoiled: The older storages that either path spoiled, with the reason.
     """
 
-    def __init__(self, arms: tuple[Arm, Arm], variables: dict[int, str], own: Container[Any] = ()) -> None:
-        """`variables` names the cells whose reads are checked. `own` is what earlier joins of a loop made."""
-        self._arms, self._own = arms, own
+    def __init__(self, arms: tuple[Arm, Arm], variables: dict[int, str]) -> None:
+        """`variables` names the cells whose reads are checked."""
+        self._arms = arms
         self._merged: dict[tuple[int, int], tuple[Any, ...]] = {}
         self._phis: dict[Storage, Phi] = {}
-        self.made: dict[Any, Any] = {}
+        self.made: set[Storage] = set()
+        self._chosen: list[tuple[Any, Any, Any]] = []  # Each merged object, and its two sources.
         self.spoiled: dict[Storage, str] = {}
         self.has_lost_values = False
         live = [arm for arm in arms if arm.error is None]
@@ -86,7 +87,8 @@ class Join:
             else:
                 self._in_place(storage, arms)
         self.phis = list(self._phis.values())
-        self._link_doubles()
+        link_arrays([(phi.target, phi.sources) for phi in self.phis if not _is_in_place(phi)])
+        freeze_objects(self._chosen, self.value)
 
     def _holder(self, holder: Any, variables: dict[int, str]) -> heap.Slots:
         pair = [None if arm.error else arm.slots_of(holder) for arm in self._arms]
@@ -140,11 +142,9 @@ class Join:
 
     def _export(self, value: Any, arm: Arm) -> Any:
         """A value that one path alone defines stays as it is. Its new arrays become results of the region."""
-        parts = heap.Heap([value])
-        self.made |= {key: obj for key, (obj, _) in parts.holders.items() if obj not in arm.heap}
-        for storage in parts.storages:
+        for storage in heap.Heap([value]).storages:
             if storage.scope is arm.scope:
-                self.made[storage] = storage
+                self.made.add(storage)
                 storage.detach()
                 if storage.is_constant:
                     storage.scope = current().scope
@@ -178,7 +178,7 @@ class Join:
         self.has_lost_values |= bool(storage.spoiled) and not (type(a) is Traced and a.storage.spoiled)
         if 0 not in shape and not storage.spoiled:
             self._phis[storage] = Phi(storage, (a, b), dtype)
-        self.made[storage] = storage
+        self.made.add(storage)
         return Traced(storage)
 
     def _object(self, a: Any, b: Any) -> Any:
@@ -199,23 +199,8 @@ class Join:
         except _MismatchError:
             del self._merged[id(a), id(b)]
             raise
-        self.made[id(merged)] = merged
-        if older := [x for x in (a, b) if x in self._arms[0].heap and id(x) not in self._own]:
-            _freeze([merged, *older])
+        self._chosen.append((merged, a, b))
         return merged
-
-    def _link_doubles(self) -> None:
-        """For some systems a merged array is its source, so a write to either would have to show in both."""
-        phis = [phi for phi in self.phis if not phi.target.is_scalar and not _is_in_place(phi)]
-        aliases = [[x.storage.aliases() if type(x) is Traced else set() for x in phi.sources] for phi in phis]
-        for index, (phi, own) in enumerate(zip(phis, aliases, strict=True)):
-            roots = [x.storage if type(x) is Traced else None for x in phi.sources]
-            siblings = [
-                other.target
-                for other, theirs in zip(phis[:index], aliases, strict=False)
-                if any(root in some for root, some in zip(roots, theirs, strict=True))
-            ]
-            phi.target.link([*own[0], *own[1], *siblings])
 
     def _message(self, what: str, mismatch: _MismatchError, cell: int = 0) -> str:
         frame, (first, second) = user_frame(), mismatch.args
@@ -227,21 +212,6 @@ class Join:
         for line in dict.fromkeys(lines):
             problem = at_line(problem, frame.f_code, line) if frame else problem
         return problem
-
-
-def _freeze(objects: list[Any]) -> None:
-    """For some systems the first of these objects is one of the others, so none of them may change."""
-    message = located(
-        f"a {type(objects[0]).__name__} is chosen by a traced condition, and it or its source is changed "
-        "later; choose a copy of it"
-    )
-    held = [(obj, heap.slots_of(obj) or {}) for obj in objects]
-
-    def check() -> None:
-        if not all(heap.is_same(slots, heap.slots_of(obj) or {}) for obj, slots in held):
-            raise refusal(message)
-
-    current().final_checks.append(check)
 
 
 def _is_in_place(phi: Phi) -> bool:

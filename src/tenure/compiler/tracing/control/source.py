@@ -4,11 +4,11 @@ from __future__ import annotations
 import __future__
 
 import ast
-import copy
 import dis
 import functools
 import linecache
 import operator
+import pickle
 import warnings
 from collections.abc import Iterator
 from types import CodeType
@@ -40,7 +40,7 @@ def find(code: CodeType, names: dict[str, Any]) -> Found | None:
         if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             fitting = [found for found in _definitions(statement, None) if _fits(found.definition, code)]
             if fitting and _is_source_of(code, text, statement, fitting[-1].definition):
-                return Found(copy.deepcopy(fitting[-1].definition), fitting[-1].owner)
+                return Found(pickle.loads(pickle.dumps(fitting[-1].definition)), fitting[-1].owner)
     return None
 
 
