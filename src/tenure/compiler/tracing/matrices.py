@@ -15,6 +15,7 @@ from tenure.compiler.ir import building
 from tenure.compiler.ir.operations import OPERATIONS
 from tenure.compiler.tracing.array import INT, Traced, asarray, copy, from_view, view_of
 from tenure.compiler.tracing.composites import composite
+from tenure.compiler.tracing.recovery import unless_indefinite, unless_singular
 from tenure.compiler.tracing.rules.elementwise import apply, cast, where
 from tenure.compiler.tracing.session import current
 
@@ -69,6 +70,7 @@ def gemm(a: Traced, b: Traced, c: Traced, alpha: Traced, beta: Traced) -> Traced
     return _run("gemm", a, b, c, alpha, beta)[0]
 
 
+@unless_indefinite
 def cholesky(a: Traced, *, upper: bool = False) -> Traced:
     return _run("cholesky", a.T)[0].T if upper else _run("cholesky", a)[0]
 
@@ -98,12 +100,14 @@ def lu_solve(lu: Traced, piv: Traced, b: Traced, *, trans: bool = False) -> Any:
     return solve_triangular(lu, solve_triangular(lu, b, lower=True, unit=True), lower=False)
 
 
+@unless_singular
 @composite
 def solve(a: Traced, b: Traced) -> Any:
     lu, pivots = _run("lu", a)
     return lu_solve(lu, pivots, b)
 
 
+@unless_singular
 @composite
 def inv(a: Traced) -> Any:
     return solve(a, asarray(np.eye(len(a))))

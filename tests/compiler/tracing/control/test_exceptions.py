@@ -110,7 +110,32 @@ def retried(x):
     return y
 
 
-@pytest.mark.parametrize("function", [domain, division, overflow, from_a_helper, retried])
+def jitter(x):
+    A = np.array([[2, 9, 9], [1, 1 + x, 9], [0.5, x, 1]])
+    try:
+        return np.linalg.cholesky(A)
+    except np.linalg.LinAlgError:
+        return np.linalg.cholesky(A + 9 * np.eye(3))
+
+
+def singular(x):
+    A = np.array([[1, 2], [2, 4 + np.round(x)]])
+    try:
+        return np.linalg.solve(A, [1, x]) + np.linalg.inv(A - np.diag([1, 0]))[0]
+    except np.linalg.LinAlgError:
+        return np.linalg.pinv(A) @ [1, x]
+
+
+def out_of_range(x):
+    try:
+        return np.array([1.0, x])[int(3 * x)]
+    except IndexError:
+        return -x
+
+
+@pytest.mark.parametrize(
+    "function", [domain, division, overflow, from_a_helper, retried, jitter, singular, out_of_range]
+)
 def test_an_except_clause_takes_the_systems_that_raise(function):
     assert agrees(function, ()) == 0
 

@@ -6,9 +6,9 @@ import dis
 import functools
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CodeType, FrameType
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -46,8 +46,14 @@ def fail_where_raising(mask: Any, error: Exception) -> None:
 
 def raise_if_caught(mask: Callable[[], Any], error: Exception) -> None:
     """For what Python refuses and NumPy answers with NaN. It counts only under an `except` clause."""
-    if any(handler is None or handler.catches(error) for handler in _handlers()):
+    if _handler_of(error) is not None:
         fail_where_raising(mask(), error)
+
+
+def take_if_caught(mask: Callable[[], Any], error: Exception) -> None:
+    """For what a kernel is about to fail. That failure stands if no `except` clause can be traced."""
+    if (handler := _handler_of(error)) is not None:
+        handler.take(asarray(mask()), error)
 
 
 def fail_if_unfinished(live: Any) -> None:
@@ -60,32 +66,53 @@ def _fail(mask: Any, how: Raise, error: Exception | None) -> None:
     fails = asarray(np.any(mask))
     if is_constant(fails) and not fails:
         return
-    for handler in _handlers() if error else ():
-        if handler is None or (error and handler.catches(error)):
-            if handler and error and handler.take(fails, error):
-                return
-            how = Raise(how.status, (TraceError, *how.kinds), f"{how.message}\n{_UNTAKEN}")
-            break
+    if error is not None and (handler := _handler_of(error)) is not None:
+        if handler.take(fails, error):
+            return
+        how = Raise(how.status, (TraceError, *how.kinds), f"{how.message}\n{_UNTAKEN}")
     building.fail(view_of(fails), how)
 
 
-def _handlers() -> Iterator[Handler | None]:
-    """The user's running `try` statements, innermost first. None stands for one that is not rewritten."""
+class _Unreachable:
+    """Stands for an `except` clause that is not rewritten, or that lies beyond a `finally` or a `with`."""
+
+    def catches(self, error: Exception) -> bool:
+        return True
+
+    def take(self, mask: Traced, error: Exception) -> bool:
+        return False
+
+
+def _handler_of(error: Exception) -> Handler | None:
+    """The innermost of the user's running `try` statements that would catch the error."""
     frame: FrameType | None = sys._getframe()
+    must_unwind = False
     while frame is not None:
         if isinstance(frame.f_globals, Copied):
+            spans, has_clause = _protection(frame.f_code)
             if frame.f_code.co_varnames[:1] == (HANDLER,):
-                yield frame.f_locals[HANDLER]
-            elif any(frame.f_lasti in span for span in _protected(frame.f_code)):
-                current().require_rewriting()
-                yield None
+                if (handler := frame.f_locals[HANDLER]).catches(error):
+                    return _Unreachable() if must_unwind else cast(Handler, handler)
+            elif any(frame.f_lasti in span for span in spans):
+                if has_clause:
+                    current().require_rewriting()
+                    return _Unreachable()
+                must_unwind = True
         frame = frame.f_back
+    return None
 
 
 @functools.lru_cache(maxsize=1024)
-def _protected(code: CodeType) -> list[range]:
-    """The instructions whose exceptions the code may catch. Of `with` blocks, only `suppress` counts."""
-    entries = vars(dis.Bytecode(code))["exception_entries"] if code.co_exceptiontable else []
-    names = [step.opname for step in dis.get_instructions(code)] if entries else []
-    catches = names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START") or "suppress" in code.co_names
-    return [range(entry.start, entry.end) for entry in entries if catches]
+def _protection(code: CodeType) -> tuple[list[range], bool]:
+    """The instructions at which an exception would run more of this code, and whether that may catch it."""
+    if not code.co_exceptiontable:
+        return [], False
+    bytecode = dis.Bytecode(code)
+    names = " ".join(step.opname for step in bytecode)
+    has_clause = (
+        "CHECK_EXC_MATCH" in names
+        or "CHECK_EG_MATCH" in names
+        or "PUSH_EXC_INFO POP_TOP" in names
+        or "suppress" in code.co_names
+    )
+    return [range(entry.start, entry.end) for entry in vars(bytecode)["exception_entries"]], has_clause

@@ -209,10 +209,10 @@ class _Function:
         if isinstance(node, ast.For):
             item = ast.copy_location(ast.Assign([node.target], expression(f"{PREFIX}item", node)), node)
             body, new = self._arm(node, [item, *node.body], f"{PREFIX}item")
+            is_fresh = isinstance(node.iter, ast.Call | ast.GeneratorExp)
             items = self._expressions.visit(node.iter)
-            if isinstance(items, ast.Call):
+            if is_fresh and isinstance(items, ast.Call):
                 items.func = expression("RUNTIME.counting(X)", node, X=items.func)
-            is_fresh = isinstance(items, ast.Call | ast.GeneratorExp)
             call = f"{_FRAME}.each(ITEMS, {body}, *{flags}, is_fresh={is_fresh})"
             parts: dict[str, Any] = {"ITEMS": items}
         else:
