@@ -54,6 +54,18 @@ def test_scattered_elements_of_a_long_array_move_in_a_few_steps(function):
     check(function, (4097,))
 
 
+def test_a_large_table_enters_the_graph_once_and_is_read_in_part():
+    table = np.arange(10_000.0).reshape(100, 100)
+
+    def f(x):
+        i = x.argmax()
+        return sum(table[i + k : i + k + 2, i : i + 3].sum() for k in range(5))
+
+    nodes = trace(f, [(4,)], [False], np.dtype(float), {}, ()).graph.nodes
+    assert [size for node in nodes for type in node.results if (size := type.layout.size) > 6] == [10_000]
+    check(f, (4,))
+
+
 def test_searches_and_sorts_of_long_arrays_stay_small():
     assert edges(lambda x, xp, fp: np.interp(x, xp, fp), (3,), (10**6,), (10**6,)) < 700
     assert edges(lambda x: np.sort(x), (1000,)) < 2000

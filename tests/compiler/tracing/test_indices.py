@@ -67,6 +67,7 @@ np.put(A, k, [1, 2]); np.put_along_axis(C, C.argmax(2, keepdims=True), 0, 2); A.
 x[j : j + 2] = y[:2]; A[j : j + 2] += 1; part = y[j : j + 2]; part *= 0; r = x, y, A
 x[i:] = 0; y[:i] += x[:i]; A[:i, j] = y[:i]; part = C[:, :j]; part *= 2; r = x, y, A, C
 A[i] = A[j]; C[:, i % 3] = C[:, i % 3][::-1]; A[i, :2] = A[i, 2:]; r = A, C
+A[j : j + 2, j % 3 : j % 3 + 2] *= 2; C[j % 2, ::-1, i % 3 : i % 3 + 2] = y[:2]; r = A, C
 index = k.copy(); picked = x[index]; index[:] = 0; r = picked
 """
 MASKS = """

@@ -45,6 +45,8 @@ def narrowed(result: Any, function: Any, args: Sequence[Any], options: dict[str,
 
     Rules compute in the widest type. Sums and products wrap alike at each step, or once at the end.
     """
+    if any(callable(arg) and not isinstance(arg, type) for arg in (*args, *options.values())):
+        return result  # The user's own function has computed it, and has wrapped it.
     results = result if type(result) is tuple else (result,)
     shared = {id(arg.storage) for arg in args if type(arg) is arrays.Traced}
     if not all(

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tenure.compiler.ir.building import Builder
-from tenure.compiler.ir.graph import Node, Source
+from tenure.compiler.ir.graph import Node, Source, View
 from tenure.compiler.tracing.elements import Elements
 from tenure.errors import TraceError
 
@@ -71,6 +71,7 @@ class Session:
         self.dtype, self.max_iterations = dtype, max_iterations
         self.elements = Elements()
         self.outermost = self.scope = Scope(dtype)
+        self.tables: dict[object, View] = {}  # The large constants that have been indexed.
         self.integers: set[Node] = set()  # Some nodes that hold integers in the plain function.
         self.lines: dict[int, int] = {}
         self.final_checks: list[Callable[[], None]] = []

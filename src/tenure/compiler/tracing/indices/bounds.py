@@ -33,7 +33,7 @@ def fail_outside(mask: Any, message: str) -> None:
     fail_where(mask, Failure.OUT_OF_RANGE, message, IndexError)
 
 
-def position(index: Traced, length: Any, what: str) -> Any:
+def position(index: Any, length: Any, what: str) -> Any:
     """The index, counted from the start. The length may be traced too."""
     index = widened(index)
     require_whole(index)

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from tenure.compiler.ir import building
+from tenure.compiler.ir.graph import View
 from tenure.compiler.tracing import indexing
 from tenure.compiler.tracing.array import Traced, asarray, copy, from_view, is_constant, numbers, view_of
+from tenure.compiler.tracing.elements import LARGE
 from tenure.compiler.tracing.indices import bounds
 from tenure.compiler.tracing.indices.expressions import are_same
 from tenure.compiler.tracing.indices.keys import ALL, is_array, is_mask, items_of
 from tenure.compiler.tracing.indices.selections import Selection, nonzero, without_leading_ones
+from tenure.compiler.tracing.session import current
 
 
 class Lookup:
@@ -145,7 +148,21 @@ def unchecked(vector: Traced, index: Any) -> Any:
 
 
 def _apply(operation: str, table: Traced, *operands: Any) -> Traced:
-    return from_view(building.apply(operation, *map(view_of, (table, *operands)))[0], table.dtype)
+    return from_view(
+        building.apply(operation, _view_of_table(table), *map(view_of, operands))[0], table.dtype
+    )
+
+
+def _view_of_table(table: Traced) -> View:
+    """A large constant enters the graph once, however often it is indexed."""
+    if not is_constant(table) or table.size < LARGE:
+        return view_of(table)
+    session, window = current(), table.window
+    key = window.__array_interface__["data"], window.shape, window.strides, window.dtype
+    if key not in session.tables or not np.array_equal(session.tables[key].value.node.detail, window):
+        with session.outermost.active():
+            session.tables[key] = view_of(table)
+    return session.tables[key]
 
 
 def _without_masks(items: Sequence[tuple[Any, int]], shape: tuple[int, ...]) -> Iterator[tuple[Any, Any]]:

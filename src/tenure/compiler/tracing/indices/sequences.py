@@ -44,7 +44,9 @@ class _List:
         if type(index) is not Traced or not varies(index):
             items[index] = value
             return
-        if not all(isinstance(x, Traced | numbers.Real) and not np.ndim(x) for x in (*items, value, index)):
+        if not all(
+            isinstance(x, Traced | numbers.Real) and not asarray(x).ndim for x in (*items, value, index)
+        ):
             raise refuse("a traced index assigns to a list of things other than numbers", "use an array")
         place = bounds.position(index, len(items), f"{len(items)} items")
         items[:] = [np.where(place == k, value, item) for k, item in enumerate(items)]

@@ -70,10 +70,38 @@ def _spread_mask(array: Traced, items: _Items, value: Any) -> Any:
 def _without_traced_slices(array: Any, key: Any) -> tuple[Any, _Items]:
     """A view with the key's traced slices applied, and the rest of the key."""
     items = items_of(key, array.ndim)
+    if type(array) is Traced and (patch := _patch(array, items)) is not None:
+        return patch, items_of((), patch.ndim)
     for place, (item, axis) in enumerate(items):
         if type(item) is slice and varies(item):
             array, items[place] = _sliced(array, item, axis), (ALL, axis)
     return array, items
+
+
+def _patch(array: Traced, items: _Items) -> Any:
+    """A key such as `[i : i + 2, j : j + 2]` as one lookup, which reads no whole row of a large array."""
+    key = [item for item, _ in items]
+    slices = {axis: item for item, axis in items if type(item) is slice}
+    if (
+        sum(map(varies, key)) < 2
+        or not varies(slices)
+        or any(x is None or x is ... or is_array(x) for x in key)
+    ):
+        return None
+    if any(varies(item) and _span(item, array.shape[axis]) is None for axis, item in slices.items()):
+        return None
+    for order, (axis, item) in enumerate(slices.items()):
+        length = array.shape[axis]
+        indices = _window(item, length) if varies(item) else asarray(np.arange(length))[item]
+        key[axis] = indices.reshape((-1,) + (1,) * (len(slices) - order - 1))
+    return _view(array, tuple(key))
+
+
+def _view(array: Traced, key: tuple[Any, ...]) -> Any:
+    """Index by arrays that stand for slices."""
+    lookup = Lookup(array, key)
+    lookup.is_view = True
+    return lookup.read()
 
 
 def _sliced(array: Any, item: slice, axis: int) -> Any:
@@ -84,29 +112,29 @@ def _sliced(array: Any, item: slice, axis: int) -> Any:
     values = array.values if type(array) is Selection else array
     if not (length := values.shape[axis]):
         return array
-    if (window := _window(item, length)) is None:
+    if _span(item, length) is None:
         if type(array) is Selection:
             refuse_two_axes()
         bounds.require_countable(length)
         return _part(Selection(array, np.ones(length, bool), axis), item)
-    lookup = Lookup(values, (*[ALL] * axis, window))
-    lookup.is_view = True
-    return array.like(lookup.read()) if type(array) is Selection else lookup.read()
+    window = _view(values, (*[ALL] * axis, _window(item, length)))
+    return array.like(window) if type(array) is Selection else window
+
+
+def _span(item: slice, length: int) -> int | None:
+    """The distance between the ends of a slice such as `i : i + 3`, if it is the same in every system."""
+    if item.start is None or item.stop is None or varies(item.step) or _step(item) < 0:
+        return None
+    span = difference(view_of(_bound(item.stop)), view_of(_bound(item.start)))
+    return int(span) if span is not None and 0 < span <= length and span == int(span) else None
 
 
 def _window(item: slice, length: int) -> Any:
-    """The indices of a slice such as `i : i + 3`, whose length is the same in every system."""
-    step = _step(item)
-    if item.start is None or item.stop is None or step < 0:
-        return None
+    """The indices of a slice that has a span."""
     start, stop = _bound(item.start), _bound(item.stop)
-    if (span := difference(view_of(stop), view_of(start))) is None or not 0 < span <= length:
-        return None
-    if span != int(span):
-        return None
     # NumPy would give a shorter array, which no program of fixed shapes can.
     bounds.fail_outside((start < 0) & (stop >= 0), "a slice of a fixed length passes the end of its axis")
-    return start + np.arange(0, int(span), step)
+    return start + np.arange(0, _span(item, length), _step(item))
 
 
 def _part(selection: Selection, item: slice) -> Selection:
