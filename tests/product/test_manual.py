@@ -36,3 +36,11 @@ def test_links_lead_somewhere(name):
 def test_the_readme_lists_every_page():
     text = PAGES["README.md"].read_text()
     assert [name for name in PAGES if f"(docs/{name})" not in text] == ["README.md"]
+
+
+def test_the_walkthrough_shows_what_the_compiler_prints(python, tmp_path):
+    page = PAGES["walkthrough.md"]
+    (tmp_path / "samples.py").write_text("print('```')\n".join(samples(page)))
+    printed = python(f"import runpy; runpy.run_path({str(tmp_path / 'samples.py')!r})", TENURE_ISA="baseline")
+    shown = re.findall(r"^```text\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    assert [part.strip() for part in printed.split("```")[1:]] == [part.strip() for part in shown]
