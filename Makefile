@@ -5,11 +5,12 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile
 EDITABLE := $(INSTALL) --no-build-isolation --config-settings build-dir=build/release --editable
 NATIVE := CMakeLists.txt $(shell find native -type f)
+OWN_PATH := $(PATH)
 export PATH := $(abspath $(BIN)):$(PATH)
 # Packages are installed without bytecode, and the tests start many interpreters that should share it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test fuzz sanitize test-arm test-clang test-install bench-setup lint format clean
+.PHONY: demo test fuzz sanitize test-arm test-clang test-install gpu-kit test-gpu bench-gpu bench-setup lint format clean
 
 demo: $(VENV)/tenure.stamp
 	$(BIN)/python examples/demo.py
@@ -47,28 +48,21 @@ test-clang: $(VENV)/tenure.stamp $(VENV)/test.stamp
 test-install: $(VENV)/release.stamp
 	tests/install.sh
 
-# The GPU's targets have an environment of their own, with the peers' CUDA builds. For a machine without a
-# network, run `make gpu-wheels` on a like one that has, and carry the checkout over with $(GPU_WHEELS).
-GPU_WHEELS := wheelhouse/gpu
-COMPUTE_SANITIZER ?= compute-sanitizer
-ON_GPU := TENURE_TEST_DEVICES=cuda:0 JAX_PLATFORMS=cpu
-.PHONY: gpu-wheels test-gpu bench-gpu run-test-gpu run-bench-gpu
+# What a GPU's machine lacks: Tenure and nvmath-python, as wheels. Run it where there is a network, with that
+# machine's version of Python, and carry the checkout over with $(GPU_KIT).
+GPU_KIT := wheelhouse/gpu
+gpu-kit test-gpu bench-gpu: PATH := $(OWN_PATH)
+gpu-kit:
+	rm -rf $(GPU_KIT)
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(GPU_KIT) --config-settings build-dir='build/{wheel_tag}' \
+	  . 'nvmath-python>=1.1,<2' cuda-pathfinder
 
-gpu-wheels: | $(BIN)/pip
-	$(BIN)/pip wheel --wheel-dir $(GPU_WHEELS) --group build --group gpu 'pip>=25.1' '.[cuda,onnx]'
+# These use the machine's own Python and libraries, and install nothing into them. See docs/cuda.md.
+test-gpu:
+	$(PYTHON) -m tests.cuda.trial $(PARTS)
 
-test-gpu bench-gpu:
-	$(if $(wildcard $(GPU_WHEELS)),PIP_NO_INDEX=1 PIP_FIND_LINKS=$(abspath $(GPU_WHEELS))) \
-	  $(MAKE) VENV=build/gpu-venv run-$@
-
-run-test-gpu: $(VENV)/tenure.stamp $(VENV)/gpu.stamp
-	$(ON_GPU) $(BIN)/pytest tests/cuda tests/memory/contract
-	$(ON_GPU) TENURE_TEST_CACHE=off $(COMPUTE_SANITIZER) --error-exitcode 1 --report-api-errors no \
-	  --target-processes application-only $(BIN)/pytest tests/cuda tests/memory/contract
-	JAX_PLATFORMS=cpu $(BIN)/pytest -n auto --maxprocesses 4
-
-run-bench-gpu: $(VENV)/tenure.stamp $(VENV)/gpu.stamp
-	$(BIN)/python -m benchmarks.gpu
+bench-gpu:
+	$(PYTHON) -m tests.cuda.trial benchmarks
 
 bench-setup: $(VENV)/tenure.stamp $(VENV)/test.stamp $(VENV)/benchmark.stamp
 

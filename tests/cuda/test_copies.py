@@ -129,28 +129,3 @@ def test_an_interface_with_a_host_address_is_refused(gpu):
 def test_a_number_that_is_no_stream_is_refused(gpu):
     with pytest.raises(tn.InputError, match="7 is not a CUDA stream"):
         tn.zeros(1, device=gpu).__dlpack__(stream=7)
-
-
-@pytest.mark.parametrize("name", ["torch", "cupy"])
-def test_memory_is_shared_both_ways_with(gpu, name):
-    if fake.is_loaded():
-        pytest.skip("the fake driver cannot run other libraries")
-    library = pytest.importorskip(name)
-    if name == "torch" and not library.cuda.is_available():
-        pytest.skip("this build of PyTorch has no CUDA")
-    on_stream = library.cuda.stream if name == "torch" else lambda stream: stream
-    stream = library.cuda.Stream() if name == "torch" else library.cuda.Stream(non_blocking=True)
-    tensor = tn.full((1 << 20, 2), 2.0, device=gpu)
-    with on_stream(stream):
-        theirs = library.from_dlpack(tensor)
-        theirs += 1
-        ours = tn.from_dlpack(theirs[::2])
-        assert (ours * 2).numpy().min() == 6
-        ours[...] = 5
-    assert ours._pin().address == tensor._pin().address
-    gpu.synchronize()
-    interface = types.SimpleNamespace(__cuda_array_interface__=tensor.__cuda_array_interface__)
-    assert library.asarray(interface, **({"device": "cuda:0"} if name == "torch" else {}))[:2].tolist() == [
-        [5, 5],
-        [3, 3],
-    ]

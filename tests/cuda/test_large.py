@@ -9,6 +9,11 @@ import pytest
 import scipy.linalg
 
 import tenure as tn
+from tenure.compiler.passes.dead_code import remove_dead_code
+from tenure.cuda import large
+from tenure.cuda.large import steps
+from tests.compiler.engines import regions
+from tests.compiler.engines.programs import draw, random_program
 from tests.cuda import fake, foreign
 from tests.cuda.marks import needs_driver, needs_fake
 
@@ -259,6 +264,51 @@ def test_failures_stay_with_their_systems(gpu, function, status):
         with pytest.raises(tn.LinAlgError) as caught:
             function(tensor)
         assert caught.value.indices == [1]
+
+
+def seeds(quick, long):
+    return [pytest.param(seed, marks=[pytest.mark.fuzz] * (seed >= quick)) for seed in range(long)]
+
+
+@pytest.fixture
+def all_large(monkeypatch):
+    """Every program takes the path of large ones, and every matrix goes to the libraries."""
+    monkeypatch.setattr(large, "suits", lambda graph, arguments: True)
+    monkeypatch.setattr(steps, "_SMALL_SIZE", 0)
+
+
+@pytest.mark.parametrize("seed", seeds(2, 60))
+def test_random_functions_give_numpys_results(gpu, all_large, seed):
+    rng = np.random.default_rng(seed)
+    program = random_program(rng, (1, 2, 3, 4, 5))
+    is_shared = [False, *(rng.random(len(program.shapes) - 1) < 0.3)]
+    arrays = [
+        np.asarray(draw(rng, name, (3,) * (not shared) + core))
+        for (name, core), shared in zip(program.shapes.items(), is_shared, strict=True)
+    ]
+    results = tn.compile(program.signature, dtype="f8")(program.function)(*on(gpu, *arrays))
+    for system in range(3):
+        wanted = program.function(
+            *(x if shared else x[system] for x, shared in zip(arrays, is_shared, strict=True))
+        )
+        for result, value in zip(results, wanted, strict=True):
+            np.testing.assert_allclose(
+                result[system].numpy(), value, rtol=1e-8, atol=1e-8, err_msg=program.source
+            )
+
+
+@pytest.mark.parametrize("seed", seeds(2, 60))
+def test_random_loops_and_branches_give_the_evaluators_results(gpu, all_large, seed):
+    rng, graph = np.random.default_rng(seed), remove_dead_code(regions.random_graph(seed))
+    inputs = [
+        rng.normal(size=(9,) * (index != seed % 6) + shape) for index, shape in enumerate(regions.SHAPES)
+    ]
+    info = tn.full(9, -1, "i4", gpu)
+    results = regions.compiled(graph, "auto")(*on(gpu, *inputs), info=info)
+    expected, statuses = regions.evaluated(graph, inputs, 9)
+    assert info.tolist() == statuses.tolist()
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result.numpy(), wanted, rtol=1e-7, atol=1e-9)
 
 
 def test_a_shared_failure_is_every_systems(gpu):

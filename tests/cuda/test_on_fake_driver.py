@@ -8,27 +8,18 @@ from pathlib import Path
 import pytest
 
 from tests.cuda import fake
+from tests.cuda.trial.parts import ROOT, suites
 
 pytest.importorskip("cuda.bindings")
 
-TESTS = Path(__file__).parents[1]
-SUITES = [
-    TESTS / "memory" / "contract",
-    *(
-        path
-        for path in sorted(TESTS.glob("cuda/test_*.py"))
-        if "\npytestmark = needs_driver" in path.read_text()
-    ),
-]
-
 
 @pytest.mark.skipif("cuda" in os.environ.get("TENURE_TEST_DEVICES", ""), reason="they run in this process")
-@pytest.mark.parametrize("suite", SUITES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("suite", suites(), ids=lambda path: Path(path).stem)
 def test_suite(suite):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "--capture=sys", "-p", "no:cacheprovider", suite],
         env=os.environ | fake.environment(),
-        cwd=TESTS.parent,
+        cwd=ROOT,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
