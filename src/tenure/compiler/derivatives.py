@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenure.compiler.eager import call_once
+from tenure.compiler.eager import call_eagerly
 from tenure.compiler.tracing.derivatives import value_and_jacobian
 from tenure.compiler.tracing.session import ACTIVE, located
 from tenure.errors import InputError
@@ -69,7 +69,9 @@ def _derivative(kind: str, f: _Function, argnums: _Argnums) -> _Function:
 def _call(kind: str, f: _Function, argnums: int | tuple[int, ...], /, *args: Any, **keywords: Any) -> Any:
     positions = _positions(kind, argnums, len(args))
     if ACTIVE.get() is None:
-        return call_once(kind, _call, (kind, f, argnums, *args), keywords, [3 + index for index in positions])
+        return call_eagerly(
+            kind, _call, (kind, f, argnums, *args), keywords, [3 + index for index in positions]
+        )
 
     def of(x: Any) -> Any:
         chosen = dict(zip(positions, x if isinstance(argnums, tuple) else (x,), strict=True))

@@ -61,6 +61,14 @@ def test_plain_calls_trace_once_for_each_shape_and_fixed_argument(monkeypatch):
     assert_allclose(tn.hessian(picked)(np.ones(3), 1.0, 2, order), np.diag([2, 2, 0]))
 
 
+def test_in_a_plain_call_a_float_may_decide_a_size():
+    def decay(rate, t, *, dt):
+        return (1 - rate * dt) ** len(np.arange(0, 1, dt)) + rate * len(t[t > 0])
+
+    for dt in (0.5, 0.25):
+        assert_allclose(tn.grad(decay)(1.0, np.array([-1.0, 1]), dt=dt), 1 - (1 - dt) ** (1 / dt - 1))
+
+
 def test_captured_values_are_watched():
     class Spring:
         k = np.array([1.0, 2.0])

@@ -64,8 +64,9 @@ def test_many_inputs_and_outputs_make_a_loop():
         lambda x: tn.cond(x[0] > 0, lambda: (np.sqrt(x[0]) * np.log(x), x[1]), lambda: (x * x, 1.0)),
         lambda x: np.where(x > 0, np.sqrt(x) * np.log(x) + x[1], x * x),
         lambda x: np.where(x[0] > 0, np.sqrt(x)[0] * np.log(x[0]) * x, x * x),
+        lambda x: np.where(x[0] > 0, np.linalg.solve(np.outer(np.log(x), x) + np.eye(2), x) * x.sum(), x),
     ],
-    ids=["cond", "where", "broadcast"],
+    ids=["cond", "where", "broadcast", "matrices"],
 )
 def test_what_is_not_chosen_contributes_nothing(function, x):
     check(function, x)

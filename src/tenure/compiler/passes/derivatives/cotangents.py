@@ -1,7 +1,8 @@
 """Adds up what the readers of a value owe to it, which is the transpose of reading through views."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ class Masked(NamedTuple):
 
     In `np.where(x > 0, np.sqrt(x), 0)`, the root's partial is NaN where it is not chosen, and zero times NaN
     would spoil the gradient. So the choice travels back with the cotangent, and is made after the products.
+    A mask of the term's shape passes elementwise operations, and one without axes passes any.
     """
 
     term: Term
@@ -34,27 +36,34 @@ class Cotangents:
             self._parts[view.value][view.layout].append(Masked(cotangent, mask))
 
     def pop(self, value: Value) -> Masked:
-        shape = value.type.shape
         parts = {layout: _sum(found) for layout, found in self._parts.pop(value, {}).items()}
-        masks = [(layout, part.mask) for layout, part in parts.items() if part.mask is not None]
-        if len(parts) == len(masks) == 1 and value.layout in parts:
+        if list(parts) == [value.layout]:
             return parts[value.layout]
-        cotangent = _scattered(value.layout, [(layout, part.chosen()) for layout, part in parts.items()])
-        if not masks or len(masks) < len(parts):
-            return Masked(cotangent)
-        readers = _scattered(value.layout, [(layout, where(mask, 1.0, 0.0)) for layout, mask in masks])
-        return Masked(cotangent, call("less", 0.0, readers).broadcast_to(shape))
+        terms, mask = jointly(list(parts.values()))
+        cotangent = _scattered(value.layout, list(zip(parts, terms, strict=True)))
+        masks = [(layout, part.mask) for layout, part in parts.items() if part.mask is not None]
+        if mask is not None or not masks or len(masks) < len(parts):
+            return Masked(cotangent, mask)
+        counts = [(layout, where(mask, 1.0, 0.0).broadcast_to(layout.shape)) for layout, mask in masks]
+        return Masked(cotangent, call("less", 0.0, _scattered(value.layout, counts)))
+
+
+def jointly(parts: Sequence[Masked]) -> tuple[list[Term], Term | None]:
+    """The terms under one mask without axes, or under none if they have no such masks."""
+    masks = [part.mask for part in parts if part.term]
+    mask = _union(masks) if all(mask is not None and not mask.shape for mask in masks) else None
+    return [part.term if part.mask is mask else part.chosen() for part in parts], mask
+
+
+def _union(masks: Sequence[Term | None]) -> Term | None:
+    distinct = [mask for mask in dict.fromkeys(masks) if mask is not None]
+    return None if None in masks or not masks else reduce(partial(call, "maximum"), distinct)
 
 
 def _sum(parts: list[Masked]) -> Masked:
-    if len(parts) == 1:
-        return parts[0]
-    mask = parts[0].mask
-    for _, other in parts[1:]:
-        mask = (
-            None if mask is None or other is None else mask if other is mask else call("maximum", mask, other)
-        )
-    return Masked(total((part.chosen() for part in parts), parts[0].term.shape), mask)
+    mask = _union([part.mask for part in parts])
+    terms = (part.term if part.mask is mask else part.chosen() for part in parts)
+    return Masked(total(terms, parts[0].term.shape), mask)
 
 
 def _scattered(whole: Layout, parts: list[tuple[Layout, Term]]) -> Term:

@@ -10,11 +10,12 @@ from functools import partial
 
 from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import Graph, Node, Type, Value, View
+from tenure.compiler.ir.layout import Layout
 from tenure.compiler.ir.rewriting import Copy
 from tenure.compiler.passes.derivatives import linear
 from tenure.compiler.passes.derivatives.activity import active_values, name_of
 from tenure.compiler.passes.derivatives.checkpoints import with_history
-from tenure.compiler.passes.derivatives.cotangents import Cotangents, Masked
+from tenure.compiler.passes.derivatives.cotangents import Cotangents, Masked, jointly
 from tenure.compiler.passes.derivatives.elementwise import PARTIALS
 from tenure.compiler.passes.derivatives.forward import along_axes, has_rule, linearized, without_effects
 from tenure.compiler.passes.derivatives.terms import Term, Terms, argument, call, region, total, views, zeros
@@ -46,9 +47,10 @@ def pull_back(graph: Graph, inputs: Sequence[View], chosen: Sequence[bool]) -> t
             if pull is None:
                 _elementwise(node, [*results, *inputs], owed[0], active, cotangents)
                 continue
-            for view, cotangent in zip(node.inputs, pull([each.chosen() for each in owed]), strict=True):
+            terms, mask = jointly(owed)
+            for view, cotangent in zip(node.inputs, pull(terms), strict=True):
                 if view.value in active:
-                    cotangents.add(view, cotangent)
+                    cotangents.add(view, cotangent, mask)
         found = [cotangents.pop(Value(node, 0)).chosen() for node in graph.inputs]
         return [each if flag else zeros(each.shape) for each, flag in zip(found, chosen, strict=True)]
 
@@ -86,10 +88,16 @@ def _elementwise(
             continue
         view = view.broadcast_to(cotangent.shape)  # A composite broadcasts its own operands.
         if node.operation == "where":
-            side = terms[1] if index == 1 else call("equal", terms[1], 0.0)
+            side = _unrepeated(primals[1])
+            side = side if index == 1 else call("equal", side, 0.0)
             cotangents.add(view, cotangent, side if mask is None else call("minimum", mask, side))
         else:
             cotangents.add(view, rule(*terms)(cotangent), mask)
+
+
+def _unrepeated(mask: View) -> Term:
+    """The mask, without its axes if it is the same throughout."""
+    return Term(mask if any(mask.layout.strides) else View(mask.value, Layout((), (), mask.layout.offset)))
 
 
 def _transposed(
