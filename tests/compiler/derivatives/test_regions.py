@@ -65,8 +65,9 @@ def test_many_inputs_and_outputs_make_a_loop():
         lambda x: np.where(x > 0, np.sqrt(x) * np.log(x) + x[1], x * x),
         lambda x: np.where(x[0] > 0, np.sqrt(x)[0] * np.log(x[0]) * x, x * x),
         lambda x: np.where(x[0] > 0, np.linalg.solve(np.outer(np.log(x), x) + np.eye(2), x) * x.sum(), x),
+        lambda x: np.where(x > 0, np.stack([np.sqrt(x), np.log(x) * x[1]]).sum(0) ** 2, x),
     ],
-    ids=["cond", "where", "broadcast", "matrices"],
+    ids=["cond", "where", "broadcast", "matrices", "sums"],
 )
 def test_what_is_not_chosen_contributes_nothing(function, x):
     check(function, x)

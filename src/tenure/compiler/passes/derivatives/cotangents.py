@@ -17,7 +17,7 @@ class Masked(NamedTuple):
 
     In `np.where(x > 0, np.sqrt(x), 0)`, the root's partial is NaN where it is not chosen, and zero times NaN
     would spoil the gradient. So the choice travels back with the cotangent, and is made after the products.
-    A mask of the term's shape passes elementwise operations, and one without axes passes any.
+    A mask of the term's shape passes elementwise operations, sums and `assemble`. One without axes passes any.
     """
 
     term: Term

@@ -48,7 +48,10 @@ def pull_back(graph: Graph, inputs: Sequence[View], chosen: Sequence[bool]) -> t
                 _elementwise(node, [*results, *inputs], owed[0], active, cotangents)
                 continue
             terms, mask = jointly(owed)
-            for view, cotangent in zip(node.inputs, pull(terms), strict=True):
+            masks: Sequence[Term | None] = [mask] * len(node.inputs)
+            if node.operation in ("assemble", "sum") and mask is None and owed[0].mask is not None:
+                terms, masks = [owed[0].term], pull([owed[0].mask])  # Their transposes only move elements.
+            for view, cotangent, mask in zip(node.inputs, pull(terms), masks, strict=True):
                 if view.value in active:
                     cotangents.add(view, cotangent, mask)
         found = [cotangents.pop(Value(node, 0)).chosen() for node in graph.inputs]
