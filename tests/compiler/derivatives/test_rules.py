@@ -141,6 +141,15 @@ def test_repeated_singular_values_where_a_derivative_exists(a):
     check(lambda a: (np.linalg.norm(a, "nuc"), np.log(np.linalg.eigvalsh(a.T @ a)).sum()), a, order=1)
 
 
+@pytest.mark.parametrize("a", [np.eye(3), np.eye(3, 2), np.eye(2, 3), *normal((3, 2))], ids=range(4))
+def test_polar_factor(a):
+    def polar(a):
+        u, _, vh = np.linalg.svd(a, full_matrices=False)
+        return u @ vh
+
+    check(polar, a)
+
+
 def test_least_squares_at_a_constant_rank_that_is_not_full():
     check(lambda u, v, b: np.linalg.lstsq(np.outer(u, v), b, rcond=1e-9)[0], *normal(3, 2, 3))
 

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from tenure.compiler.ir.graph import Graph
 from tenure.compiler.ir.layout import Shape
@@ -43,7 +44,8 @@ class Recorded:
         """The results as tensors that lead back to the arguments, which the call read as `arrays`."""
         # PyTorch notices a tensor that changes before the backward pass. Other arrays are copied.
         inputs = [x if isinstance(x, torch.Tensor) else _copy(a) for x, a in zip(args, arrays, strict=False)]
-        return self.trace.pack(_Node.apply(self, self.trace.flatten(results), *inputs))
+        tensors = _Node.apply(self, self.trace.flatten(results), *inputs)  # type: ignore[no-untyped-call]
+        return self.trace.pack(tensors)
 
     def pull_back(self, inputs: Sequence[Any], chosen: _Flags, owed: Sequence[Any]) -> list[Any]:
         """The gradient of each chosen input. A result that the loss does not use is owed None."""
@@ -119,7 +121,7 @@ def _gradients(
 def _tensor(result: Any) -> Any:
     if isinstance(result, torch.Tensor):
         return result
-    return torch.from_dlpack(result) if isinstance(result, Tensor) else torch.from_numpy(np.asarray(result))
+    return from_dlpack(result) if isinstance(result, Tensor) else torch.from_numpy(np.asarray(result))
 
 
 def _copy(array: Any) -> Any:

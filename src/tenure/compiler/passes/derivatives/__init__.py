@@ -1,8 +1,8 @@
 """Passes that turn a graph into that of its derivatives.
 
 `forward` and `reverse` walk the graph and its regions. The rules are tables in `elementwise`, `linear`,
-`inverses` and `factorizations`, and are written in `terms`. A composite without a rule is differentiated
-through its decomposition. What comes out is an ordinary graph, which can be differentiated again.
+`inverses`, `factorizations` and `roots`, and are written in `terms`. A composite without a rule is
+differentiated through its decomposition. The result is an ordinary graph, which can be differentiated again.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ from tenure.compiler.passes.derivatives.forward import (
     without_effects,
 )
 from tenure.compiler.passes.derivatives.reverse import pull_back
+from tenure.compiler.passes.derivatives.roots import with_polar_factors
 from tenure.compiler.passes.derivatives.terms import Term, Terms, argument, sparse, views
 from tenure.compiler.passes.streaming import stream
 
@@ -60,7 +61,7 @@ def jacobians(graph: Graph, count: int, *, reverse: bool | None = None) -> Graph
             for output, a, b in zip(outputs, rows, rows[1:], strict=False):
                 blocks += [stack[a:b].reshape(*output.shape, *stack.shape[1:]) for stack in stacks]
         else:
-            outputs, stacks = along_axes(graph, inputs, chosen)
+            outputs, stacks = along_axes(with_polar_factors(graph), inputs, chosen)
             for output, stack in zip(outputs, stacks, strict=True):
                 last = stack.transposed([*range(1, len(stack.shape)), 0])
                 parts = zip(shapes, columns, columns[1:], strict=False)
@@ -79,6 +80,7 @@ def vector_jacobian_product(graph: Graph, chosen: Sequence[bool]) -> Graph:
 
 def _for_reverse(graph: Graph) -> Graph:
     """Totals over time move into their scans first, so that neither a series nor its cotangent is stored."""
+    graph = with_polar_factors(graph)
     if not any(node.operation == "scan" for node in graph.walk()):
         return graph
     return checkpointed(remove_dead_code(stream(graph)))

@@ -17,7 +17,7 @@ class Masked(NamedTuple):
 
     In `np.where(x > 0, np.sqrt(x), 0)`, the root's partial is NaN where it is not chosen, and zero times NaN
     would spoil the gradient. So the choice travels back with the cotangent, and is made after the products.
-    A mask of the term's shape passes elementwise operations, sums and `assemble`. One without axes passes any.
+    A mask without axes passes any operation. Others pass elementwise operations, sums and `assemble`.
     """
 
     term: Term

@@ -135,7 +135,7 @@ PARTIALS: dict[str, tuple[Partial | None, ...]] = {
     "fmod": (_same, _times(lambda y, a, b: call("rint", (y - a) / b))),
     "where": (None, _if_set, _if_clear),
     "singular_where": (None, _same),
-    # These are composites, whose decompositions have kinks or overflow where the functions do not.
+    # These are composites, whose decompositions are longer, and have kinks where the functions do not.
     "stop_gradient": (None,),
     "direction": (_over(lambda y, x, length: length), _times(lambda y, x, length: -y / length)),
     "sinh": (_times(lambda y, x: call("exp", x - math.log(2)) + call("exp", -x - math.log(2))),),

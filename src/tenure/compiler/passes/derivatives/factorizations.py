@@ -144,13 +144,6 @@ def _svdvals(a: Term, s: Term) -> Linear:
     return lambda da: [(u * (da @ v)).sum(0)]
 
 
-def _sqrtm(a: Term, x: Term) -> Linear:
-    """X dX + dX X = dA is diagonal in the eigenvectors of X, and is solvable even where eigenvalues tie."""
-    roots, v = run("eigh", x)
-    weights = 1 / (roots[:, None] + roots)
-    return lambda da: [v @ (weights * (v.T @ da @ v)) @ v.T]
-
-
 FORWARD: dict[str, Rule] = {
     "cholesky": _cholesky,
     "lu": _lu,
@@ -159,7 +152,6 @@ FORWARD: dict[str, Rule] = {
     "qr_r": _qr_r,
     "eigh": _eigh,
     "eigvalsh": _eigvalsh,
-    "sqrtm": _sqrtm,
     "svd": _svd,
     "svd_full": _svd_full,
     "svdvals": _svdvals,

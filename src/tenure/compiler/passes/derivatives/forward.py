@@ -10,7 +10,7 @@ import numpy as np
 from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import Graph, Node, Type, Value, View
 from tenure.compiler.ir.rewriting import Copy, inline, rewrite
-from tenure.compiler.passes.derivatives import factorizations, inverses, linear
+from tenure.compiler.passes.derivatives import factorizations, inverses, linear, roots
 from tenure.compiler.passes.derivatives.activity import active_values, name_of, no_derivative
 from tenure.compiler.passes.derivatives.elementwise import PARTIALS
 from tenure.compiler.passes.derivatives.linear import Linear
@@ -32,7 +32,7 @@ from tenure.compiler.passes.derivatives.terms import (
 Directions = Sequence[Terms]  # For each direction, a tangent for each input or output.
 Pushed = tuple[Sequence[View], Directions]
 
-RULES = linear.FORWARD | inverses.FORWARD | factorizations.FORWARD
+RULES = linear.FORWARD | inverses.FORWARD | factorizations.FORWARD | roots.FORWARD
 MOST_UNROLLED = 24  # More directions than this make a loop, which keeps the program small but is dense.
 
 

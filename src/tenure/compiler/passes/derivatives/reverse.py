@@ -12,7 +12,7 @@ from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import Graph, Node, Type, Value, View
 from tenure.compiler.ir.layout import Layout
 from tenure.compiler.ir.rewriting import Copy
-from tenure.compiler.passes.derivatives import linear
+from tenure.compiler.passes.derivatives import linear, roots
 from tenure.compiler.passes.derivatives.activity import active_values, name_of
 from tenure.compiler.passes.derivatives.checkpoints import with_history
 from tenure.compiler.passes.derivatives.cotangents import Cotangents, Masked, jointly
@@ -21,6 +21,8 @@ from tenure.compiler.passes.derivatives.forward import along_axes, has_rule, lin
 from tenure.compiler.passes.derivatives.terms import Term, Terms, argument, call, region, total, views, zeros
 
 Pull = Callable[[Terms], Terms]  # From the cotangents of outputs to those of inputs.
+
+_RULES = linear.REVERSE | roots.REVERSE
 
 
 def pull_back(graph: Graph, inputs: Sequence[View], chosen: Sequence[bool]) -> tuple[Sequence[View], Pull]:
@@ -77,8 +79,8 @@ def _node(node: Node, inputs: Sequence[View], chosen: Sequence[bool]) -> tuple[S
         return results, partial(_cond if name == "cond" else _while, node, inputs, chosen)
     if name == "assemble":
         return results, lambda owed: list(linear.pieces_of(owed[0], node.detail))
-    if name in linear.REVERSE:
-        return results, lambda owed: linear.REVERSE[name](*map(Term, inputs), *map(Term, results))(*owed)
+    if name in _RULES:
+        return results, lambda owed: _RULES[name](*map(Term, inputs), *map(Term, results))(*owed)
     return results, partial(_transposed, node, inputs, chosen, results)
 
 

@@ -72,7 +72,8 @@ def _gamma(x: Any) -> Any:
     size = where(is_reflected, -x, x)
     is_small = size < _ASYMPTOTIC
     small = where(is_small, size, 2.0)
-    large = np.clip(size, _ASYMPTOTIC, by_format(50, 200))  # Beyond that, the result is infinite or 0.
+    most = by_format(50, 200)  # Beyond that, the result is infinite or 0.
+    large = where(is_small, _ASYMPTOTIC, np.minimum(size, most))
     n, t, value, rising = _near_two(small)
     value = np.exp(value) * rising / where(n == 0, 1 + t, 1.0) / where(n < 2, small, 1.0)
     # The result is the product of two factors, since x ** x overflows before Γ(x) does.
@@ -149,6 +150,7 @@ def _logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     # The largest terms are counted and not summed, so that log1p keeps what the others add to them.
     is_largest = a == largest
     count = is_largest.sum(axis, keepdims=True)
-    others = where(is_largest, 0.0, np.exp(a - largest)).sum(axis, keepdims=True)
+    # Their terms are zero, but not constant, which the second derivative needs where they tie.
+    others = where(is_largest & np.isinf(a), 0.0, np.exp(a - largest) - is_largest).sum(axis, keepdims=True)
     total = np.log1p(others / count) + np.log(count) + largest
     return total if keepdims else total.squeeze(axis)[()]
