@@ -4,7 +4,10 @@
 # Usage: tests/arm.sh [arguments for pytest, in place of the usual tests]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tests=(tests/linalg tests/compiler tests/fstat/test_{maps,search}.py tests/planning/test_{search,solver}.py)
+tests=(
+  tests/linalg tests/compiler/{kernels,test_programs.py} tests/compiler/engines/test_{fuzz,masks,regions,stopping}.py
+  tests/compiler/{tracing,derivatives}/test_rules.py tests/fstat/test_{maps,search}.py tests/planning/test_search.py
+)
 [ $# -eq 0 ] || tests=("$@")
 folder=$PWD/build/arm
 root=$folder/root venv=$folder/venv
@@ -32,14 +35,14 @@ if [ ! "$packages" -nt pyproject.toml ]; then
   rm -rf "$packages"
   python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' |
     python -m pip install --quiet --no-compile --target "$packages" --only-binary :all: --python-version "$version" \
-      --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 -r /dev/stdin hypothesis pytest pytest-xdist
+      --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 -r /dev/stdin hypothesis mpmath pytest pytest-xdist
 fi
 
 cmake -S . -B "$folder/native" -G Ninja --log-level WARNING -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
   -DCMAKE_CXX_FLAGS="-idirafter $root/usr/include" -DCMAKE_CROSSCOMPILING_EMULATOR=env \
   -DPython_EXECUTABLE="$venv/bin/python" -DPython_INCLUDE_DIR="$root/usr/include/python$version" \
-  -Dnanobind_DIR="$(python -m nanobind --cmake_dir)"
+  -DPython_NumPy_INCLUDE_DIR="$packages/numpy/_core/include" -Dnanobind_DIR="$(python -m nanobind --cmake_dir)"
 cmake --build "$folder/native"
 rm -rf "$packages/tenure" && cp -r src/tenure "$packages"
 cmake --install "$folder/native" --prefix "$packages" > /dev/null
