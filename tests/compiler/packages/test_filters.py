@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tenure as tn
 from tests.compiler.tracing.oracle import assert_agrees, draw
 
 kalman = pytest.importorskip("filterpy.kalman")
@@ -45,10 +46,22 @@ def test_filterpy_kalman_filter():
         kf = linear(x, P, dt)
         for z in zs:
             kf.predict()
-            kf.update(z)
+            if z[0] > 2.5:
+                kf.update(z)
         return kf.x, kf.P, kf.K
 
     agrees(run)
+
+
+def test_an_attribute_whose_shape_differs_by_path_cannot_be_read():
+    def run(x, P, zs, dt):
+        kf = linear(x, P, dt)
+        if dt > 0.5:
+            kf.update(zs[0])
+        return kf.y
+
+    with pytest.raises(tn.TraceError, match=r"KalmanFilter\.y is an array of shape \(2,\) on one path"):
+        agrees(run)
 
 
 def test_filterpy_smoother_and_likelihood():

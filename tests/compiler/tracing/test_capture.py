@@ -167,6 +167,15 @@ NAMES = {
         ("class K(float): pass\ng = K(1); g.a = 1", "x * g.a", "g.a = 3"),
         ("h = [2]\nclass K:\n def __array__(s, *a, **k): return np.array(h)", "x * K()", "h[0] = 3"),
         ("class K:\n def __array__(s, *a, **k): return h\ng, h = K(), np.ones(2)", "x * g", "h[0] = 3"),
+        ("class K(np.ndarray): h = 2\ng = np.ones(2).view(K)", "x * g.h", "K.h = 3"),
+        ("class K(np.ndarray): pass\ng = np.ones(2).view(K)\ng.h = 2", "x * g.h", "g.h = 3"),
+        ("class K(Exception): h = 2", "x * K.h", "K.h = 3"),
+        ("import enum\nclass K(enum.Enum): A = [2]", "x * K.A.value[0]", "K.A.value[0] = 3"),
+        ("import enum\nclass K(enum.Enum): A = 1\nK.A.h = 2", "x * K.A.h", "K.A.h = 3"),
+        ("class A: h = 2\nclass B: h = 3\nclass K(A): pass", "x * K().h", "K.__bases__ = (B,)"),
+        ("g = functools.partial(abs)\ng.h = 2", "x * g.h", "g.h = 3"),
+        ("g = functools.cache(abs)\ng.h = 2", "x * g.h", "g.h = 3"),
+        ("class K: pass\ng = K()", "x * len(dir(g))", "g.h = 3"),
         ("g = np.poly1d([1.0, 2.0])", "x * g(2.0)", "g.coeffs[0] = 3"),
     ],
 )
@@ -180,6 +189,13 @@ def test_a_change_is_seen_by_the_next_call(setup, expression, change):
     assert watched.is_stale(())
     assert_agrees(user.f, x, fast=fast)
     assert not np.array_equal(fast(x), before)
+
+
+def test_a_name_that_is_added_to_the_builtins_is_watched(monkeypatch):
+    fast = tn.compile("()")(module("user", "def f(x): return x * GAIN").f)
+    for gain in (2, 3):
+        monkeypatch.setattr("builtins.GAIN", gain, raising=False)
+        assert fast(1.0) == gain
 
 
 def test_what_was_not_read_may_change():

@@ -39,6 +39,13 @@ math.floor(s), math.ceil(s), math.trunc(s), math.pow(s, 2), math.isnan(s), math.
 float(s), float(x @ y) + 1, np.float64(s), x[:1].item(), A.item(4), A.item(1, 2), A.tolist(), x.real, x.imag
 x.astype(int), x.astype(bool), (x > 0).astype(float), x.astype(x.dtype), x.conj(), np.add(x, y, dtype=float)
 np.polyval(x, s), np.polyval([1, 2, 3], x), scipy.special.expit(x), scipy.special.logit(abs(x) / 9)
+np.fix(3 * x), np.modf(3 * x), np.ldexp(x, [1, -3, 9]), np.logaddexp2(x, y), np.angle(x, True), np.isreal(x)
+np.isin(x.round(), [0, 1]), np.piecewise(x, [x < 0, x > 1], [lambda v: -v, 7, np.sqrt]), np.logspace(s, t, 3)
+[(n & 5, 12 | n, n ^ -7, ~n, n & -4, n >> 2, n << 3, 1 << abs(n) // 8) for n in [(40 * x).astype(int)]]
+math.isclose(s, t, rel_tol=0.5), math.dist(x, y), math.modf(s), math.remainder(9 * s, t), math.ldexp(s, 3)
+math.fsum(v for v in (1e30, s, -1e30)), math.prod(x), np.fromiter((v * v for v in x), float), math.fsum([0.1] * 9)
+np.polyder(x), np.polyint(x, 2), np.polyadd(x, [1, s]), np.polysub(s, x), np.polyfit(B[:, 0], B, 1, w=B[:, 1])
+np.polynomial.polynomial.polyval(x, B), np.polynomial.chebyshev.chebval(A, x), np.polyfit([0, 1, 2], x, 2)
 np.divide(x, y, out=np.zeros(3), where=y > 0), np.multiply(x, y, np.empty(3)), np.add(1, 2, out=np.zeros(2))
 """
 REDUCTIONS = """
@@ -51,6 +58,9 @@ np.average(B, 1, weights=x * x), np.average(x), np.average(x, weights=[1, 2, 3])
 A.argmax(), A.argmin(0), np.argmax(C, 1, keepdims=True), np.argmax(np.sqrt(x)), (A > 0).argmax(1)
 A.cumsum(), B.cumsum(0), np.cumprod(C, -1), C.cumsum(), (x > 0).cumsum(), np.maximum.accumulate(A, axis=1)
 np.nansum(np.sqrt(A)), np.nanmean(np.sqrt(C)), np.nanmax(np.sqrt(C)), np.nanmin(np.sqrt(C))
+np.cov(x, y), np.cov(B, B[:, 0], False), np.corrcoef(x, y), np.corrcoef(A), np.ediff1d(A), A.std(where=A > -1)
+[(np.nanstd(N, 0), np.nanvar(N, ddof=1), np.nanprod(N), np.nancumsum(N), np.nanargmax(N)) for N in [np.sqrt(C)]]
+np.any(A > 0, 1, where=A < 1), np.all(x > 0, where=y > 0), np.nanargmin(np.sqrt(C))
 np.trace(A), B.trace(-1), np.trace(C, 0, 1, 2), np.diff(x), np.diff(B, 2, axis=0), np.add.reduce(A)
 scipy.special.softmax(A, 1), scipy.special.logsumexp(900 * x), np.maximum.reduce([x, y])
 """

@@ -27,6 +27,11 @@ NAMES = {library.__name__: library for library in (gc, logging, random, scipy, s
         ("def law(v): return h\ng = np.frompyfunc(law, 1, 1)", "g(1)", "law"),
         ("class K(int):\n def law(self): return h\ng = K()", "g.law()", "K.law"),
         ("class K(Exception):\n def law(self): return h", "K().law()", "K.law"),
+        (
+            "from concurrent.futures import ThreadPoolExecutor as Pool",
+            "Pool().submit(lambda: h).result()",
+            "thread",
+        ),
         ("def law():\n while True: yield h\ng = law()", "next(g)", "generator"),
     ],
 )

@@ -19,12 +19,13 @@ Rule = Callable[..., Any]
 _R = TypeVar("_R", bound=Rule)
 
 RULES: dict[str, Rule] = {}
-# The rules of functions that call the user's own. Each takes the original first, and sees every call.
+# The rules of functions that run the user's code or iterators. Each takes the original, and sees every call.
 HIGHER_ORDER: dict[str, Rule] = {}
 _WRITERS = frozenset({"fill", "copyto", "fill_diagonal"})  # Their rules must see constants too.
 _TAKING_LISTS = frozenset(  # To every other function, a list is one array.
     {"concatenate", "stack", "hstack", "vstack", "dstack", "column_stack", "block", "r_", "c_"}
     | {"select", "multi_dot", "cho_solve", "lu_solve", "at", "choose", "ravel_multi_index"}
+    | {"piecewise"}
 )
 
 _PACKAGES = (

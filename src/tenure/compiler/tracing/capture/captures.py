@@ -32,6 +32,7 @@ import numpy as np
 
 from tenure.compiler.tracing.array import Ragged, Traced, varies
 from tenure.compiler.tracing.capture import functions, libraries, members, standins, states, twins
+from tenure.compiler.tracing.capture.attributes import Conflict
 from tenure.compiler.tracing.capture.containers import CONTAINERS
 from tenure.compiler.tracing.capture.extended import Extended, extend
 from tenure.compiler.tracing.capture.foreign import foreign_errors_refused
@@ -39,7 +40,7 @@ from tenure.compiler.tracing.capture.guards import MISSING, Check, Guards, alway
 from tenure.compiler.tracing.capture.randomness import Draws, is_generator
 from tenure.compiler.tracing.capture.unwatched import calls_observed, is_generated
 from tenure.compiler.tracing.counterparts import Counterpart
-from tenure.compiler.tracing.session import ACTIVE, current, is_library_class, located, refuse
+from tenure.compiler.tracing.session import ACTIVE, current, is_library_class, located, refusal, refuse
 from tenure.compiler.tracing.storage import Storage
 
 _VALUES = (type(None), type(...), str, bytes, range, slice, numbers.Number, np.bool_, np.dtype)
@@ -62,6 +63,7 @@ class Captures:
         self.opaque: dict[str, Any] = {}
         self.unwatched: str | None = None
         self.changes = 0
+        self._thread = threading.get_ident()
         self.rewrite: Callable[[CodeType, dict[str, Any]], CodeType] | None = None
         self._seen: dict[int, tuple[Any, str | None, Any]] = {}  # The object, its path, and its traced form.
         self._originals: dict[int, Any] = {}
@@ -158,6 +160,8 @@ class Captures:
             return self._originals.get(id(form), form.window)
         if id(form) in self._originals:
             return self._originals[id(form)]
+        if type(form) is Conflict:
+            raise refusal(form.message)
         if issubclass(type(form), Counterpart):
             raise _outliving()
         kind: Any = twins.original(type(form))
@@ -174,6 +178,9 @@ class Captures:
         if path in self.opaque:
             return
         self.opaque[path] = value
+        self._watch_attributes(type(value))
+        if issubclass(type(value), np.ndarray) and hasattr(value, "__dict__"):  # NumPy pickles no attribute.
+            self.watch_state(vars(value), f"{path}.__dict__")
         if states.has_no_state(value):
             self.guards.identical(path, value)
             return
@@ -207,8 +214,22 @@ class Captures:
             held.clear()
         self.guards, self.functions = Guards(), functions.Functions(self)
 
+    def on_other_thread(self) -> None:
+        """Note a read that is made outside the trace. While that lasts, another thread makes it."""
+        if self._seen and threading.get_ident() != self._thread:
+            self.unwatched = self.unwatched or "it reads outer values in another thread"
+
     def _is_form(self, value: Any) -> bool:
         return id(value) in self._originals or type(value) is Traced or type(value) in libraries.PROXIES
+
+    def _watch_attributes(self, kind: type) -> None:
+        """Watch the data in a class of the user's that the function sees as it is."""
+        for base in (base for base in kind.__mro__ if not is_library_class(base)):
+            for name, member in vars(base).items():
+                if name.startswith(("__", "_abc_")) or hasattr(type(member), "__get__"):
+                    continue
+                path = f"{self.guards.members(base)}[{self.guards.constant(name)}]"
+                self.guards.equal(path, member) if _is_value(member) else self.watch_state(member, path)
 
     def _give_up(self, reason: str) -> None:
         self.unwatched = self.unwatched or located(reason)
@@ -227,6 +248,8 @@ class Captures:
         if issubclass(kind, type | ModuleType):
             guards.identical(path, value)
             if _is_fixed_class(value):
+                if issubclass(value, BaseException):
+                    self._watch_attributes(value)
                 return value
             has_twin = isinstance(value, type) and twins.has_twin(value)
             return twins.make_twin(self, value) if has_twin else standins.stand_in(self, value, path)
@@ -261,10 +284,18 @@ class Captures:
                 return getattr(owner, value.__name__)
             return MethodType(function, owner)
         if kind is functools.partial:
-            return functools.partial(part("func"), *part("args"), **part("keywords"))
+            partial = functools.partial(part("func"), *part("args"), **part("keywords"))
+            vars(partial).update(part("__dict__") if vars(value) else {})
+            return partial
         if kind is np.vectorize and value.signature is None and not value.excluded:
             return functools.partial(functions.vectorized, part("pyfunc"), part("otypes"))
-        if kind is members.CACHED or kind is weakref.ref:
+        if kind is members.CACHED:
+            form = functions.cached(self, value, path)
+            own = [name for name in vars(value) if not name.startswith(("__", "cache_"))]
+            vars(form).update({name: part(name) for name in own})
+            vars(form).update(cache_info=value.cache_info, cache_clear=value.cache_clear)
+            return form
+        if kind is weakref.ref:
             return functions.cached(self, value, path)
         if kind is ContextVar:
             return functions.Variable(self, value, path)
@@ -302,7 +333,16 @@ def _is_fixed_class(value: Any) -> bool:
         return False
     if is_library_class(value) or issubclass(value, BaseException):
         return True
-    return issubclass(value, enum.Enum) and (issubclass(value, _VALUES) or not _has_methods(value))
+    return issubclass(value, enum.Enum) and (
+        issubclass(value, _VALUES) or not (_has_methods(value) or _has_state(value))
+    )
+
+
+def _has_state(kind: type[enum.Enum]) -> bool:
+    """Whether a member has attributes of its own, or a value that can change in place."""
+    return any(
+        not _is_value(member._value_) or any(name[0] != "_" for name in vars(member)) for member in kind
+    )
 
 
 def _has_methods(kind: type) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing import dispatch
-from tenure.compiler.tracing.array import Traced, adopt, asarray, varies
+from tenure.compiler.tracing.array import Ragged, Traced, adopt, asarray, varies
 from tenure.compiler.tracing.capture import randomness
 from tenure.compiler.tracing.capture.extended import Extended, ExtendedType, extend
 from tenure.compiler.tracing.control.failures import fail_where
@@ -169,6 +169,8 @@ def _function(function: Any) -> Any:
 def _cast(kind: Any, value: Any) -> Any:
     if not varies(value):
         return adopt(kind(value), [])
+    if issubclass(type(value), Ragged) and kind not in (int, float):
+        return value.astype(kind)
     array = asarray(value)
     if kind is int and array.dtype.kind == "f":
         fail_where(np.isnan(array), Failure.RAISED, "cannot convert float NaN to integer", ValueError)

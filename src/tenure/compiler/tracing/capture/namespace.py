@@ -6,6 +6,7 @@ import builtins
 import sys
 import weakref
 from collections.abc import Callable
+from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -17,7 +18,7 @@ from tenure.compiler.tracing.counterparts import CLASSES
 from tenure.compiler.tracing.indices.selections import Selection
 from tenure.compiler.tracing.indices.sequences import item_of
 from tenure.compiler.tracing.rules.elementwise import where
-from tenure.compiler.tracing.session import ACTIVE, current
+from tenure.compiler.tracing.session import ACTIVE, current, is_library_class
 
 if TYPE_CHECKING:
     from tenure.compiler.tracing.capture.captures import Captures
@@ -42,6 +43,7 @@ class Namespace(Copied):
             return self.get(name)
         captures = self._captures
         if (session := ACTIVE.get()) is None or session.captures is not captures:
+            captures.on_other_thread()
             return self._names[name]  # A function that was defined while tracing has outlived the trace.
         names, key = captures.guards.constant(self._names), captures.guards.constant(name)
         if name not in self._names:  # The interpreter goes on to the built-ins, which a global would hide.
@@ -60,13 +62,22 @@ class _Builtins(dict[str, Any]):
     """A class body skips `__getitem__` of the globals, but not that of the built-ins."""
 
     def __init__(self, namespace: Namespace) -> None:
-        super().__init__(vars(builtins) | _BUILTINS)
+        own = {name: value for name, value in vars(builtins).items() if _is_pythons(name, value)}
+        super().__init__(own | _BUILTINS)
         self._namespace = weakref.ref(namespace)
 
     def __missing__(self, name: str) -> Any:
         namespace = self._namespace()
         assert namespace is not None  # The frame that asks has it as its globals.
-        return namespace[name]
+        try:
+            return namespace[name]
+        except KeyError:  # A program may have added the name to the built-ins.
+            return (vars(builtins) if ACTIVE.get() is None else current().captures.root(vars(builtins)))[name]
+
+
+def _is_pythons(name: str, value: Any) -> bool:
+    kind = type(value)
+    return kind is BuiltinFunctionType or name.startswith("__") or (kind is type and is_library_class(value))
 
 
 def _import(*args: Any, **options: Any) -> Any:

@@ -75,6 +75,13 @@ class _Standin:
     def __repr__(self) -> str:
         return repr(_state(self).real)
 
+    def __dir__(self) -> list[str]:
+        captures, real, path, _ = _state(self)
+        with captures.repeated():
+            names = dir(real)
+        captures.guards.same_result(dir, path, names)
+        return names
+
     def __instancecheck__(self, obj: Any) -> bool:
         return isinstance(_state(self).captures.original(obj), _state(self).real)
 

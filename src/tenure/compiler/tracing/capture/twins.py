@@ -82,6 +82,7 @@ def _subclasses(kind: type) -> list[type]:
 
 def _body(captures: Captures, kind: type) -> dict[str, Any]:
     guards, body = captures.guards, {}
+    guards.identical(f"{guards.constant(kind)}.__mro__", kind.__mro__)
     for base in reversed(kind.__mro__):
         is_users = not is_library_class(base)
         if is_users:  # A new member may hide another, or be one that the function found missing.

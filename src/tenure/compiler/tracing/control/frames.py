@@ -13,12 +13,13 @@ import numpy as np
 
 from tenure.compiler.tracing.array import Traced
 from tenure.compiler.tracing.builtin_numbers import as_builtin
+from tenure.compiler.tracing.capture.attributes import Conflict
 from tenure.compiler.tracing.control import logic
 from tenure.compiler.tracing.control.branches import Block, branch, fork
 from tenure.compiler.tracing.control.failures import fail_if_unfinished, fail_where_raising
 from tenure.compiler.tracing.control.handlers import Attempt, Statement
 from tenure.compiler.tracing.control.iteration import Loop
-from tenure.compiler.tracing.control.joins import NOTHING, Conflict, Partial
+from tenure.compiler.tracing.control.joins import NOTHING, Partial
 from tenure.compiler.tracing.control.source import PREFIX
 from tenure.compiler.tracing.indices.selections import Selection
 from tenure.compiler.tracing.session import ACTIVE, current, refusal, refuse

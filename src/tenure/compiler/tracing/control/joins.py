@@ -2,12 +2,11 @@
 
 Values that are the same on both paths stay. Numbers and arrays that differ become new arrays, each with a
 `Phi` that the caller fills from a region's results. Containers and objects are merged part by part. Anything
-else that differs is refused, though for a local variable only if it is read again.
+else that differs is refused, though for a local variable or an attribute only if it is read again.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from types import CellType, NoneType
 from typing import Any, NamedTuple
 
@@ -15,6 +14,8 @@ import numpy as np
 
 from tenure.compiler.tracing.array import BOOL, INT, Traced
 from tenure.compiler.tracing.builtin_numbers import is_builtin
+from tenure.compiler.tracing.capture import attributes
+from tenure.compiler.tracing.capture.attributes import Conflict
 from tenure.compiler.tracing.control import heap
 from tenure.compiler.tracing.control.aliases import freeze_objects, link_arrays
 from tenure.compiler.tracing.control.arms import Arm
@@ -25,13 +26,6 @@ NOTHING: Any = object()  # What a path holds where no system that takes it will 
 _ABSENT: Any = object()
 _EQUAL = (NoneType, bool, int, float, complex, str, bytes, range, slice, frozenset, np.generic, np.dtype)
 _NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
-
-
-@dataclass(frozen=True)
-class Conflict:
-    """What a variable holds if its values could not be merged."""
-
-    message: str
 
 
 class Partial(NamedTuple):
@@ -124,7 +118,20 @@ class Join:
         if a is not None and b is not None and compared(a) != compared(b):
             raise _MismatchError(_described_slots(holder, a, b), _described_slots(holder, b, a))
         keys = a if a is not None else b
-        return {key: self._value(*(NOTHING if x is None else x[key] for x in (a, b))) for key in keys or ()}
+        return {
+            key: self._slot(holder, key, *(NOTHING if x is None else x[key] for x in (a, b)))
+            for key in keys or ()
+        }
+
+    def _slot(self, holder: Any, key: Any, a: Any, b: Any) -> Any:
+        try:
+            return self._value(a, b)
+        except _MismatchError as mismatch:
+            if type(key) is not heap.Attribute or not attributes.check_reads(type(holder), str(key)):
+                raise
+            self.has_lost_values |= type(a) is not Conflict
+            earlier = (x for x in (a, b) if type(x) is Conflict)
+            return next(earlier, None) or Conflict(self._message(f"{type(holder).__name__}.{key}", mismatch))
 
     def _value(self, a: Any, b: Any) -> Any:
         if a is b or (type(a) is type(b) and isinstance(a, _EQUAL) and repr(a) == repr(b)):

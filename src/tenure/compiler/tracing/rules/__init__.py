@@ -2,6 +2,7 @@
 
 from tenure.compiler.tracing.rules import (  # noqa: F401
     arrangement,
+    bits,
     densities,
     distances,
     elementwise,
@@ -10,9 +11,11 @@ from tenure.compiler.tracing.rules import (  # noqa: F401
     masked,
     numpy_linalg,
     ordering,
+    polynomials,
     products,
     reductions,
     rotations,
+    scalars,
     scipy_linalg,
     searching,
     selected,

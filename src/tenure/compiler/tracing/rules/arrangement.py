@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from tenure.compiler.ir.building import assemble
 from tenure.compiler.ir.layout import Layout
 from tenure.compiler.tracing.array import (
     Traced,
+    adopt,
     asarray,
     common_dtype,
     copy,
@@ -26,7 +28,7 @@ from tenure.compiler.tracing.array import (
     view_of,
 )
 from tenure.compiler.tracing.builtin_numbers import as_builtin
-from tenure.compiler.tracing.dispatch import RULES, Rule, rule
+from tenure.compiler.tracing.dispatch import HIGHER_ORDER, RULES, Rule, rule
 from tenure.compiler.tracing.elements import LARGE
 from tenure.compiler.tracing.indices.bounds import boundary, position
 from tenure.compiler.tracing.rules.elementwise import cast
@@ -215,6 +217,19 @@ def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> An
     return start + np.multiply.outer(np.linspace(0, 1, _static(num), endpoint), np.subtract(stop, start))
 
 
+@rule(".logspace")
+def _logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    return np.power(base, _linspace(start, stop, num, endpoint))
+
+
+def _fromiter(function: Any, iter: Any, dtype: Any, count: int = -1) -> Any:
+    """This sees every call, since a generator does not show whether its items are traced."""
+    items = list(iter if count < 0 else itertools.islice(iter, count))
+    if not varies(items) or len(items) < count:
+        return adopt(function(numbers(items, []), dtype, count), [])
+    return cast(items, dtype)
+
+
 @rule(".vander")
 def _vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     x = asarray(x)
@@ -287,7 +302,9 @@ _RULES: dict[str, Rule] = {
     **{name: _moving(getattr(np, name)) for name in _MOVING},
     **{f"ndarray.{name}": _moving(getattr(np.ndarray, name)) for name in _METHODS},
     **{name: _joining(getattr(np, name)) for name in ("stack", "hstack", "dstack", "column_stack")},
-    **{name: _splitting(getattr(np, name)) for name in ("split", "array_split", "hsplit", "vsplit")},
+    **{
+        name: _splitting(getattr(np, name)) for name in ("split", "array_split", "hsplit", "vsplit", "dsplit")
+    },
     **{name: _each(getattr(np, name)) for name in ("atleast_1d", "atleast_2d", "atleast_3d")},
     "r_": _indexing(np.r_),
     "c_": _indexing(np.c_),
@@ -312,3 +329,4 @@ _RULES: dict[str, Rule] = {
     "ndarray.nbytes": lambda a: a.size * a.dtype.itemsize,
 }
 RULES.update({f"numpy.{name}": trace for name, trace in _RULES.items()})
+HIGHER_ORDER["numpy.fromiter"] = _fromiter

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from typing import Any
@@ -12,7 +11,6 @@ import numpy as np
 from tenure.compiler.ir.building import elementwise
 from tenure.compiler.tracing.array import (
     BOOL,
-    INT,
     Traced,
     asarray,
     common_dtype,
@@ -21,7 +19,6 @@ from tenure.compiler.tracing.array import (
     is_constant,
     view_of,
 )
-from tenure.compiler.tracing.builtin_numbers import from_math
 from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
 from tenure.compiler.tracing.integers import wrapped
@@ -90,15 +87,6 @@ def _equality(operation: str) -> Rule:
     return trace
 
 
-def _bitwise(logical: np.ufunc) -> Rule:
-    def trace(*operands: Any) -> Any:
-        if common_dtype(list(map(asarray, operands))) != BOOL:
-            raise refuse("& | ^ and ~ are traced on masks only", "put brackets round each comparison")
-        return logical(*operands)
-
-    return trace
-
-
 @rule(".power")
 def _power(base: Any, exponent: Any) -> Any:
     base, exponent = asarray(base), asarray(exponent)
@@ -148,6 +136,20 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Traced:
     return asarray(default)
 
 
+@rule(".piecewise")
+def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **options: Any) -> Any:
+    """Each function is given what its mask selects, as in NumPy, and later pieces go on top."""
+    x = asarray(x)
+    masks = truth(condlist).reshape(-1, *x.shape)
+    if len(funclist) not in (len(masks), len(masks) + 1):
+        raise ValueError(f"{len(masks)} conditions do not fit {len(funclist)} functions")
+    flat, result = x.ravel(), asarray(np.zeros(x.size, x.dtype))
+    for mask, piece in zip([*masks, ~masks.any(0)], funclist, strict=False):
+        chosen = np.ravel(mask)
+        result[chosen] = piece(flat[chosen], *args, **options) if callable(piece) else piece
+    return result.reshape(x.shape)
+
+
 @rule(".clip", ".ndarray.clip")
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
@@ -179,12 +181,6 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
 @rule(".astype", ".ndarray.astype")
 def _astype(x: Traced, dtype: Any, *, copy: bool = True) -> Any:
     return cast(x, dtype).copy() if copy else cast(x, dtype)
-
-
-@rule(".polyval")
-def _polyval(p: Any, x: Any) -> Any:
-    x = asarray(x)
-    return functools.reduce(lambda value, coefficient: value * x + coefficient, p, np.zeros_like(x))
 
 
 @rule(".sinh")
@@ -235,10 +231,6 @@ def _sinc(x: Traced) -> Any:
     return where(x == 0, 1.0, np.sin(np.pi * x) / (np.pi * x))
 
 
-def _on_scalars(name: str, function: Any) -> Rule:
-    return lambda *operands: from_math(name, function(*(asarray(x).item() for x in operands)), operands)
-
-
 _FLOATS = ("divide", "sqrt", "cbrt", "rint", "copysign", "hypot")
 _EXPONENTIALS = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "tanh")
 _ANGLES = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2")
@@ -265,10 +257,6 @@ _COMPOSED: dict[str, Rule] = {
     "logical_or": lambda a, b: truth(a) + truth(b),
     "logical_xor": lambda a, b: truth(a) != truth(b),
     "logical_not": lambda x: x == 0,
-    "bitwise_and": _bitwise(np.logical_and),
-    "bitwise_or": _bitwise(np.logical_or),
-    "bitwise_xor": _bitwise(np.logical_xor),
-    "invert": _bitwise(np.logical_not),
     "positive": lambda x: copy(x),
     "conjugate": lambda x: copy(x),
     "float_power": lambda base, exponent: _power(cast(base, float), exponent),
@@ -277,6 +265,17 @@ _COMPOSED: dict[str, Rule] = {
     "reciprocal": lambda x: cast(1 / x, x.dtype),
     "ceil": lambda x: -np.floor(-x),
     "trunc": lambda x: copy(np.copysign(np.floor(abs(x)), x), x.dtype),
+    "fix": lambda x: np.trunc(x),
+    "modf": lambda x: (np.copysign(where(np.isinf(x), 0.0, x - np.trunc(x)), x), np.trunc(cast(x, float))),
+    "ldexp": lambda x, n: x * np.exp2(np.floor(n / 2)) * np.exp2(np.ceil(n / 2)),
+    "logaddexp2": lambda a, b: np.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
+    "angle": lambda z, deg=False: np.arctan2(0.0, z) * (180 / np.pi if deg else 1.0),
+    "isreal": lambda x: asarray(np.ones(x.shape, bool)),
+    "iscomplex": lambda x: asarray(np.zeros(x.shape, bool)),
+    "real_if_close": lambda a, tol=100: a,
+    "isin": lambda element, test_elements, *, invert=False: (
+        (asarray(element)[..., None] == asarray(test_elements).ravel()).any(-1) != invert
+    ),
     "floor_divide": lambda a, b: _divmod(a, b)[0],
     "remainder": lambda a, b: _divmod(a, b)[1],
     "fmin": lambda a, b: where(np.isnan(b) | np.less_equal(a, b), a, b),
@@ -295,22 +294,3 @@ _COMPOSED: dict[str, Rule] = {
     "allclose": lambda *args, **options: _isclose(*args, **options).all(),
 }
 RULES.update({f"numpy.{name}": trace for name, trace in _COMPOSED.items()})
-
-_MATH = {
-    **{
-        name: getattr(np, name) for name in ("sqrt", "cbrt", "exp", "exp2", "expm1", "log1p", "log2", "log10")
-    },
-    **{
-        name: getattr(np, name)
-        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "radians", "degrees")
-    },
-    **{name: getattr(np, name) for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")},
-    **{name: getattr(np, name) for name in ("fabs", "fmod", "copysign", "isnan", "isinf", "isfinite")},
-    "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
-    "pow": np.float_power,
-    "hypot": lambda *sides: functools.reduce(np.hypot, sides[1:], abs(sides[0])),
-    "floor": lambda x: copy(np.floor(x), INT),
-    "ceil": lambda x: copy(np.ceil(x), INT),
-    "trunc": lambda x: cast(x, INT),
-}
-RULES.update({f"math.{name}": _on_scalars(name, function) for name, function in _MATH.items()})

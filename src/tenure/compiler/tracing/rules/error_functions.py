@@ -13,8 +13,8 @@ import numpy as np
 
 from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.dispatch import rule
+from tenure.compiler.tracing.rules.approximation import by_format, horner
 from tenure.compiler.tracing.rules.elementwise import where
-from tenure.compiler.tracing.rules.polynomials import by_format, horner
 
 # Each table holds a Chebyshev interpolant for float32 and one for float64. This is erf(x) / x, in x² ≤ 1.
 _ERF = (
@@ -68,17 +68,17 @@ def gaussian(x: Any, factor: float) -> Any:
     return np.exp(factor * head * head) * np.exp(factor * (x - head) * (x + head))
 
 
-@rule("scipy.special.erf", "math.erf")
+@rule("scipy.special.erf")
 @composite
-def _erf(x: Any) -> Any:
+def erf(x: Any) -> Any:
     is_central, size = abs(x) < 1, abs(x)
     outer = np.copysign(1 - np.exp(-(np.minimum(size, _UNDERFLOW) ** 2)) * _scaled_tail(size), x)
     return where(is_central, _central(where(is_central, x, 0.0)), outer)
 
 
-@rule("scipy.special.erfc", "math.erfc")
+@rule("scipy.special.erfc")
 @composite
-def _erfc(x: Any) -> Any:
+def erfc(x: Any) -> Any:
     tail = where(x == 0, 1 - _SLOPE * x, gaussian(x, -1.0) * _scaled_tail(_size(x)))
     return where(x < 0, 2 - tail, tail)
 

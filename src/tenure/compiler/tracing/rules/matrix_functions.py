@@ -11,9 +11,9 @@ from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing import matrices
 from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.control.failures import fail_where
+from tenure.compiler.tracing.rules.approximation import by_format
 from tenure.compiler.tracing.rules.elementwise import where
 from tenure.compiler.tracing.rules.iteration import iterate
-from tenure.compiler.tracing.rules.polynomials import by_format
 
 _SQUARINGS = (8, 8)  # At most the product of these.
 

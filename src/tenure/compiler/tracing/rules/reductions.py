@@ -9,7 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tenure.compiler.ir import building
+from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing.array import BOOL, INT, Traced, asarray, from_view, view_of
+from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.control.loops import scan
 from tenure.compiler.tracing.dispatch import RULES, Rule, rule
 from tenure.compiler.tracing.rules.elementwise import cast, truth, where
@@ -58,7 +60,11 @@ def _extreme(operation: str, combine: np.ufunc) -> Rule:
 
 
 def _logical(operation: str) -> Rule:
-    return lambda a, axis=None, *, keepdims=False: reduced(operation, truth(a), axis, keepdims, BOOL)
+    def trace(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+        mask = truth(a if where is None else np.where(where, a, operation == "min"))
+        return reduced(operation, mask, axis, keepdims, BOOL)
+
+    return trace
 
 
 def _position(extreme: Any) -> Rule:
@@ -102,10 +108,14 @@ def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
 
 
 @rule(".var", ".ndarray.var")
-def _var(a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+def _var(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False, where: Any = None
+) -> Any:
     a = asarray(a)
-    squares = (a - a.mean(axis, keepdims=True)) ** 2
-    return cast(squares.sum(axis, keepdims=keepdims) / max(_count(a, axis) - ddof, 0), dtype)
+    squares = (a - _mean(a, axis, keepdims=True, where=where)) ** 2
+    only = {} if where is None else {"where": where}
+    count = np.broadcast_to(where, a.shape).sum(axis, keepdims=keepdims) if only else _count(a, axis)
+    return cast(squares.sum(axis, keepdims=keepdims, **only) / np.maximum(count - ddof, 0), dtype)
 
 
 @rule(".average")
@@ -124,11 +134,29 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
 
 
 @rule(".cov")
-def _cov(m: Any, *, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
-    m = asarray(m)
-    rows = np.atleast_2d(m if rowvar else m.T)
+def _cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
+    rows = np.atleast_2d(asarray(m) if rowvar else asarray(m).T)
+    if y is not None:
+        y = np.atleast_2d(asarray(y))
+        rows = np.concatenate([rows, y if rowvar or len(y) == 1 else y.T])
     centred = rows - rows.mean(axis=1, keepdims=True)
     return (centred @ centred.T / (rows.shape[1] - (int(not bias) if ddof is None else ddof))).squeeze()
+
+
+@rule(".corrcoef")
+def _corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    c = _cov(x, y, rowvar)
+    if not c.ndim:
+        return c / c
+    deviations = np.sqrt(c.diagonal())
+    return np.clip(c / deviations[:, None] / deviations, -1, 1)
+
+
+@rule(".nanvar")
+def _nanvar(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    present = ~np.isnan(a)
+    variance = _var(a, axis, ddof=ddof, keepdims=keepdims, where=present)
+    return where(present.sum(axis, keepdims=keepdims) > ddof, variance, np.nan)
 
 
 @rule(".diff")
@@ -161,6 +189,14 @@ def _skipping_nan(extreme: Any, neutral: float) -> Rule:
     return trace
 
 
+def _position_skipping_nan(position: Any, neutral: float) -> Rule:
+    def trace(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        fail_where(np.isnan(a).all(axis), Failure.RAISED, "All-NaN slice encountered", ValueError)
+        return position(where(np.isnan(a), neutral, a), axis, keepdims=keepdims)
+
+    return trace
+
+
 def _from_first_axis(trace: Rule) -> Rule:
     return lambda a, axis=0, *args, **options: trace(a, axis, *args, **options)
 
@@ -185,6 +221,12 @@ _FUNCTIONS: dict[str, Rule] = {
     "nanmin": _skipping_nan(np.min, np.inf),
     "nansum": lambda a, *args, **options: np.sum(a, *args, **options, where=~np.isnan(a)),
     "nanmean": lambda a, *args, **options: np.mean(a, *args, **options, where=~np.isnan(a)),
+    "nanprod": lambda a, *args, **options: np.prod(a, *args, **options, where=~np.isnan(a)),
+    "nanstd": lambda *args, **options: np.sqrt(_nanvar(*args, **options)),
+    "nanargmax": _position_skipping_nan(np.argmax, -np.inf),
+    "nanargmin": _position_skipping_nan(np.argmin, np.inf),
+    "nancumsum": lambda a, axis=None: np.cumsum(where(np.isnan(a), 0, a), axis),
+    "ediff1d": lambda ary: _diff(ary.ravel()),
     "count_nonzero": lambda a, axis=None, *, keepdims=False: truth(a).sum(axis, keepdims=keepdims),
     "ptp": lambda a, axis=None, **options: np.max(a, axis, **options) - np.min(a, axis, **options),
     "array_equal": lambda a, b: np.shape(a) == np.shape(b) and np.equal(a, b).all(),

@@ -10,8 +10,8 @@ import numpy as np
 from tenure.compiler.tracing.array import asarray
 from tenure.compiler.tracing.composites import composite
 from tenure.compiler.tracing.dispatch import rule
+from tenure.compiler.tracing.rules.approximation import by_format, horner
 from tenure.compiler.tracing.rules.elementwise import cast, where
-from tenure.compiler.tracing.rules.polynomials import by_format, horner
 
 # Chebyshev interpolants of log Γ(2 + t) / t on ±0.5, for float32 and for float64.
 _LOG_GAMMA = (
@@ -49,9 +49,9 @@ def _reflection(x: Any) -> Any:
     return where(np.fmod(n, 2) == 0, -math.pi, math.pi) / (x * np.sin(math.pi * (x - n)))
 
 
-@rule("scipy.special.gammaln", "math.lgamma")
+@rule("scipy.special.gammaln")
 @composite
-def _gammaln(x: Any) -> Any:
+def gammaln(x: Any) -> Any:
     is_reflected = x < -0.5
     size = where(is_reflected, -x, x)
     is_small = size < _ASYMPTOTIC
@@ -65,9 +65,9 @@ def _gammaln(x: Any) -> Any:
     return where(np.isinf(x), x, where(is_pole, np.inf, where(is_reflected, reflected, value)))
 
 
-@rule("scipy.special.gamma", "math.gamma")
+@rule("scipy.special.gamma")
 @composite
-def _gamma(x: Any) -> Any:
+def gamma(x: Any) -> Any:
     is_reflected = x < -0.5
     size = where(is_reflected, -x, x)
     is_small = size < _ASYMPTOTIC
