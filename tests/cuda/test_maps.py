@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tenure as tn
+from tenure.cuda.modules import Kernel
 from tenure.fstat import TransientSearch, transient_map
 from tests.cuda import fake
 from tests.cuda.marks import needs_driver, needs_fake
@@ -45,6 +46,26 @@ def test_sides_longer_than_a_block_or_a_band(gpu, window, grid):
     np.testing.assert_allclose(result.F, on_cpu.F, rtol=2e-7, atol=2e-7)
     np.testing.assert_allclose(result.t0_posterior, on_cpu.t0_posterior, rtol=1e-5)
     np.testing.assert_allclose(result.tau_posterior, on_cpu.tau_posterior, rtol=1e-5)
+
+
+@needs_fake
+def test_1500_bins_of_an_exponential_window_busy_every_multiprocessor(second_gpu, monkeypatch):
+    """The second fake has an H100's 132. Watching so large a map is slow, so only its launch is seen."""
+    launches, launch = [], Kernel.launch
+    monkeypatch.setattr(Kernel, "launch", lambda *call: launches.append(call[1:]) or launch(*call))
+    atoms = simulate(1500)
+    result = transient_map(atoms, "exp", device=second_gpu)
+    (blocks, threads, _, _, stint, *_), (rows, columns) = launches[0], result.F.shape
+    assert blocks >= 132 and (blocks - 1) * threads < -(-rows // stint) * columns
+    np.testing.assert_allclose(result.F, transient_map(atoms, "exp").F, rtol=2e-7, atol=2e-7)
+
+
+@pytest.mark.parametrize("stint", [1, 4, 10])
+def test_columns_cut_into_stints_within_bands(gpu, monkeypatch, stint):
+    monkeypatch.setattr("tenure.cuda.maps._BAND_CELLS", 333)
+    monkeypatch.setattr("tenure.cuda.maps._stint", lambda grid, height, multiprocessors: stint)
+    atoms = simulate(70, gaps=[(20, 45)], signal=(50, 60, 2))
+    check_result(transient_map(atoms, "exp", tau_band=30 * T, bayes=True, device=gpu), atoms)
 
 
 @both_windows

@@ -32,23 +32,24 @@ extern "C" __global__ void tenure_rect_band(Grid grid, Band band, const double* 
   band.cells[cell] = first.statistic_up_to(layout.at<double, true>(totals, end));
 }
 
-// A thread for each column, whose window waits in `windows` for the next band.
-extern "C" __global__ void tenure_exp_band(Grid grid, Band band, const double* bins,
+// A thread slides a window up `stint` rows of a column. If that is the whole band, the window waits in
+// `windows` for the next one. Otherwise `windows` is null, and each thread begins by summing its bins.
+extern "C" __global__ void tenure_exp_band(Grid grid, Band band, Index stint, const double* bins,
                                            DecayingWindow<double>* windows) {
-  const Index column = thread_index();
-  if (column >= grid.columns) return;
+  const Index column = thread_index() % grid.columns, top = thread_index() / grid.columns * stint;
+  if (top >= band.rows) return;
   const Edges edges(grid);
   DecayingWindow<double> window;
-  if (is_first_band(grid, band)) {
+  if (!windows || is_first_band(grid, band)) {
     window.reset(grid, edges.duration<double>(column));
   } else {
     window = windows[column];
   }
-  for (Index row = band.rows - 1; row >= 0; --row) {
+  for (Index row = (top + stint < band.rows ? top + stint : band.rows) - 1; row >= top; --row) {
     window.move_to(edges.start(band.row + row), edges, bins);
     band.cells[row * grid.columns + column] = window.value();
   }
-  windows[column] = window;
+  if (windows) windows[column] = window;
 }
 
 // Each column has `parts` threads, which take its rows in turn. Each keeps a peak and a sum over all bands.

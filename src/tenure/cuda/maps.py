@@ -23,10 +23,14 @@ _KERNELS = ("rect_band", "exp_band", "scan_columns", "scan_rows", "add_parts", "
 _BAND_CELLS, _BAND_ROWS = 1 << 22, 1 << 12
 # Waiting for the GPU cannot be interrupted, so no more work than this is left pending.
 _PENDING_BANDS = 32
-_THREADS = 128
+_THREADS, _WARP = 128, 32
 # A reduction gives each row or column enough threads to have about this many in all, within a limit that
 # keeps the second step, where one thread adds up their results, short too.
 _BUSY_THREADS, _MOST_PARTS = 1 << 16, 256
+# A multiprocessor has four schedulers, and each should have two warps to choose from.
+_SLIDERS_PER_MULTIPROCESSOR = 256
+# A guess, from their instructions, at how many bins a window sums in the time that it takes to slide by a row.
+_BINS_PER_ROW = 8
 
 _WINDOW_DOUBLES, _CELL_DOUBLES = 14, 3
 _NULL = np.uint64(0)
@@ -36,6 +40,7 @@ _BANDS, _NARROW, _DONE = range(3)
 class CudaEngine:
     def __init__(self, grid: Grid, bayes: bool, device: CudaDevice) -> None:
         self._kernels = {name: device._kernel(SOURCE, f"tenure_{name}") for name in _KERNELS}
+        self._multiprocessors = device._context.gpu.multiprocessors
         self._host = HostTables(grid, bayes, "cpu", _CELL_DOUBLES)
         self.sums = self._host.sums
         self._height = min(grid.rows, _BAND_ROWS, max(_BAND_CELLS // grid.columns, 1))
@@ -86,7 +91,12 @@ class CudaEngine:
         pin = cells._pin()
         where = struct.pack(f"{len(grid)}q", *grid), struct.pack("2qQ", row, rows, pin.address)
         if grid.exponential:
-            self._launch("exp_band", grid.columns, *where, gpu["table"], gpu["windows"])
+            stint = _stint(grid, self._height, self._multiprocessors)
+            threads, windows = (
+                -(-rows // stint) * grid.columns,
+                gpu["windows"] if stint == self._height else _NULL,
+            )
+            self._launch("exp_band", threads, *where, stint, gpu["table"], windows)
         else:
             self._launch("rect_band", cells.size, *where, gpu["table"])
         parts, sums = self._column_parts, gpu["column parts"] if bayes else _NULL
@@ -113,7 +123,19 @@ class CudaEngine:
         typed = (
             np.int64(x) if type(x) is int else np.float64(x) if type(x) is float else x for x in parameters
         )
-        self._kernels[name].launch(-(-threads // _THREADS), _THREADS, *typed)
+        block = _THREADS if threads >= _THREADS * self._multiprocessors else _WARP
+        self._kernels[name].launch(-(-threads // block), block, *typed)
+
+
+def _stint(grid: Grid, height: int, multiprocessors: int) -> int:
+    """How many of a band's rows one thread slides an exponential window over.
+
+    A thread for each column leaves most of a GPU idle, unless there are many thousands. So columns are cut
+    into stints, provided that summing the longest window afresh costs less than the cut saves.
+    """
+    stint = -(-height // max(multiprocessors * _SLIDERS_PER_MULTIPROCESSOR // grid.columns, 1))
+    longest = min(grid.bins, 3 * (grid.tau + grid.columns * grid.dtau) // grid.t_atom)
+    return stint if height == grid.rows or longest < _BINS_PER_ROW * (height - stint) else height
 
 
 def _parts(lines: int, length: int) -> int:
