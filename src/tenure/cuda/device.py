@@ -52,9 +52,9 @@ class CudaDevice(Device):
             self._streams.wait()
         super().synchronize()
 
-    def _kernel(self, source: str, name: str) -> Kernel:
+    def _kernel(self, source: str, name: str, shared_bytes: int = 0) -> Kernel:
         self._check("compile")
-        return self._modules.kernel(source, name)
+        return self._modules.kernel(source, name, shared_bytes)
 
     def _allocate(self, size: int) -> int | None:
         try:

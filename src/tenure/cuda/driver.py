@@ -30,6 +30,7 @@ class Gpu(NamedTuple):
     name: str
     capability: int  # 90 for sm_90.
     multiprocessors: int
+    shared_bytes: int  # The most shared memory that a block can ask for.
 
 
 def library(name: str) -> Any:
@@ -103,7 +104,8 @@ def _describe(index: int) -> Gpu:
 
     name = call("device", "cuDeviceGetName", 256, handle).partition(b"\0")[0].decode(errors="replace")
     capability = 10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR")
-    return Gpu(index, handle, name, capability, attribute("MULTIPROCESSOR_COUNT"))
+    sizes = attribute("MULTIPROCESSOR_COUNT"), attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+    return Gpu(index, handle, name, capability, *sizes)
 
 
 def _failure(caller: object, function: str, status: Any) -> Exception:

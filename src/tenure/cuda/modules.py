@@ -18,6 +18,8 @@ from tenure.memory import Tensor
 # A tensor stands for the address of its first element. Anything else is passed by value, as its bytes.
 Parameter = Tensor | np.generic | NDArray[Any] | bytes
 
+_SHARED_BYTES_UNASKED = 48 << 10
+
 
 class Module:
     """Stays loaded for as long as this object lives."""
@@ -27,9 +29,11 @@ class Module:
 
 
 class Kernel:
-    def __init__(self, module: Module, function: Any, context: Context, streams: Streams) -> None:
+    def __init__(
+        self, module: Module, function: Any, shared_bytes: int, context: Context, streams: Streams
+    ) -> None:
         self._module, self._function, self._streams = module, function, streams
-        self._call = context.call_within
+        self._call, self._shared_bytes = context.call_within, shared_bytes
 
     def launch(self, blocks: int, threads: int, *parameters: Parameter, stream: int | None = None) -> None:
         """Submit a grid of `blocks` blocks of `threads` threads each, without waiting for it."""
@@ -42,7 +46,10 @@ class Kernel:
 
     def enqueue(self, blocks: int, threads: int, parameters: int, stream: int) -> None:
         """For work that `Streams.run` is running. `parameters` is the address of an array of pointers."""
-        self._call("cuLaunchKernel", self._function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, 0)
+        shared = self._shared_bytes
+        self._call(
+            "cuLaunchKernel", self._function, blocks, 1, 1, threads, 1, 1, shared, stream, parameters, 0
+        )
 
 
 class Grid:
@@ -70,12 +77,15 @@ class Modules:
         self._recent: Cache[str, Module] = Cache(64)
         self._unused: list[int] = []
 
-    def kernel(self, source: str, name: str) -> Kernel:
-        """The `extern "C" __global__` function of that name."""
+    def kernel(self, source: str, name: str, shared_bytes: int) -> Kernel:
+        """The `extern "C" __global__` function of that name. Each block gets that much shared memory."""
         module = self._recent.get(source) or self._recent.put(source, self._load(source))
         function = self._context.call("cuModuleGetFunction", module.handle, name.encode())
         self._reserve_stack(function)
-        return Kernel(module, function, self._context, self._streams)
+        if shared_bytes > _SHARED_BYTES_UNASKED:
+            limit = driver.bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            self._context.call("cuFuncSetAttribute", function, limit, shared_bytes)
+        return Kernel(module, function, shared_bytes, self._context, self._streams)
 
     def _reserve_stack(self, function: Any) -> None:
         """Grow the threads' stacks now, if the kernel needs more than they have.

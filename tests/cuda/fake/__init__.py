@@ -1,7 +1,8 @@
 """A strict stand-in for libcuda.so.1 with two GPUs, which the real cuda-bindings load.
 
 It runs a kernel by building the cubin's source, which it finds in Tenure's cache, for the host. That shows
-the numbers, the addressing and the order of work. It shows nothing of a GPU's code, races or speed.
+the numbers, the addressing, the order of work and races for shared memory. It shows nothing of a GPU's code or
+speed.
 
 Stand-ins for cuBLAS and cuSOLVER check their arguments as the documentation says, and compute on the host.
 """
@@ -71,7 +72,7 @@ def environment():
         f"-I{nvrtc.INCLUDE}",
         "-include",
         HERE / "language.h",
-        library,
+        "-c",
         "-x",
         "c++",
     ]
@@ -80,6 +81,7 @@ def environment():
     return {
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [*map(str, folders), os.getenv("LD_LIBRARY_PATH")])),
         "FAKE_CUDA_BUILD": shlex.join(map(str, build)),
+        "FAKE_CUDA_LINK": shlex.join([*compiler, *checks, "-Wl,--no-as-needed", str(library)]),
         "FAKE_CUDA_KERNELS": str(library.parent),
         "TENURE_CACHE_DIR": str(root),
         "TENURE_TEST_DEVICES": "cuda:0",
@@ -135,6 +137,25 @@ def idle():
         yield
     finally:
         _library().fake_idle(False)
+
+
+class Traffic(ctypes.Structure):
+    """The bytes of the 32-byte sectors that warps asked for."""
+
+    _fields_ = (("fetched", ctypes.c_longlong), ("stored", ctypes.c_longlong))
+
+
+@contextmanager
+def counting(device):
+    """Gives the `Traffic` of the kernels that are both loaded and run meanwhile, once the block has ended."""
+    traffic = Traffic()
+    device.synchronize()
+    _library().fake_start_counting()
+    try:
+        yield traffic
+        device.synchronize()
+    finally:
+        _library().fake_stop_counting(ctypes.byref(traffic))
 
 
 def unconverge(nth):

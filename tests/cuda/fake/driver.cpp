@@ -69,7 +69,8 @@ void DeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice devic
   const std::map<CUdevice_attribute, int> known = {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, machine.gpu(device).architecture / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, machine.gpu(device).architecture % 10},
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, machine.gpu(device).multiprocessors},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, machine.gpu(device).most_shared_bytes},
   };
   require(known.contains(attribute), CUDA_ERROR_INVALID_VALUE);
   *value = known.at(attribute);
@@ -271,7 +272,7 @@ void ModuleLoadData(CUmodule* module, const void* image) {
   require(!cubin.bytes.empty(), CUDA_ERROR_INVALID_IMAGE);
   require(cubin.architecture == gpu.architecture, CUDA_ERROR_NO_BINARY_FOR_GPU);
   require(gpu.memory.has_room_for_driver(), CUDA_ERROR_OUT_OF_MEMORY);
-  void* library = build_for_host(cubin);
+  void* library = build_for_host(cubin, cubin.uses_shared_memory || traffic);
   require(library, CUDA_ERROR_INVALID_SOURCE);
   machine.modules[*module = machine.new_handle<CUmodule>()] = {gpu.index, library, cubin.stack_size};
 }
@@ -296,6 +297,12 @@ void FuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction han
   *value = machine.find(machine.modules, machine.find(machine.functions, handle).module).stack_size;
 }
 
+void FuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+  require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_INVALID_VALUE);
+  require(value >= 0 && value <= machine.current().most_shared_bytes, CUDA_ERROR_INVALID_VALUE);
+  machine.find(machine.functions, handle).most_shared_bytes = value;
+}
+
 void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                   unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream_handle,
                   void** parameters, void** extra) {
@@ -305,7 +312,8 @@ void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned 
   Module& module = machine.find(machine.modules, function.module);
   require(module.gpu == gpu.index, CUDA_ERROR_INVALID_HANDLE);
   require(blocks >= 1 && blocks < 1u << 31 && threads >= 1 && threads <= 1024, CUDA_ERROR_INVALID_VALUE);
-  require(grid_y * grid_z * block_y * block_z == 1 && !shared_bytes && !extra, CUDA_ERROR_NOT_SUPPORTED);
+  require(grid_y * grid_z * block_y * block_z == 1 && !extra, CUDA_ERROR_NOT_SUPPORTED);
+  require(shared_bytes <= function.most_shared_bytes, CUDA_ERROR_INVALID_VALUE);
   require(gpu.memory.has_room_for_driver(), CUDA_ERROR_OUT_OF_MEMORY);
   if (module.stack_size > gpu.stack_limit) {
     machine.violation("a launch had to wait while the driver grew the threads' stacks");
@@ -325,7 +333,8 @@ void LaunchKernel(CUfunction handle, unsigned blocks, unsigned grid_y, unsigned 
     std::vector<void*> pointers;
     for (std::vector<char>& value : values) pointers.push_back(value.data());
     gpu.memory.protect_all(true);
-    run_grid(*function.kernel, blocks, threads, pointers.data());
+    const Launch launch{*function.kernel, pointers.data(), shared_bytes, gpu.memory};
+    if (const char* fault = run_grid(launch, blocks, threads)) machine.violation(fault);
     gpu.memory.protect_all(false);
     machine.modules.at(function.module).launches -= is_pending;
   });
@@ -416,6 +425,7 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
       ENTRY(ModuleUnload),
       ENTRY(ModuleGetFunction),
       ENTRY(FuncGetAttribute),
+      ENTRY(FuncSetAttribute),
       ENTRY(LaunchKernel),
       {"cuGetProcAddress", reinterpret_cast<void*>(cuGetProcAddress)},  // cuda-bindings 13.0 asks for it.
       {"cuGetErrorString", reinterpret_cast<void*>(fake::GetErrorString)},
@@ -451,6 +461,10 @@ void fake_stall(int stalled) {
 void fake_unconverge(int nth) { machine.until_unconverged = nth; }
 
 void fake_idle(int idle) { machine.idle = idle; }
+
+void fake_start_counting() { fake::traffic.emplace(); }
+
+void fake_stop_counting(fake::Traffic* traffic) { *traffic = *std::exchange(fake::traffic, {}); }
 
 void fake_ledger(int index, int* counts) {
   const std::lock_guard lock(machine.mutex);

@@ -13,6 +13,14 @@ struct HostKernel {
 
 extern "C" {
 extern Dimensions threadIdx, blockIdx, blockDim, gridDim;
-// Waits for the whole block if the mask is 0, and otherwise for those lanes of this warp.
-void fake_barrier(unsigned mask);
+extern unsigned char (*fake_shared)[];  // The block's dynamic shared memory.
+
+// Waits for the whole block if the mask is 0, and otherwise for those lanes of this warp. A shuffle or a vote
+// waits too, but does not order memory.
+void fake_barrier(unsigned mask, bool orders_memory);
+
+// A watched kernel reports each access and each call. `site` is the address of the instruction.
+void fake_access(const void* address, unsigned long size, bool writes, const void* site);
+void fake_enter(const void* site);
+void fake_leave();
 }

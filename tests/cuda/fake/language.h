@@ -2,6 +2,7 @@
 // under NVRTC, and so, as there, no standard header is included.
 #pragma once
 
+#include "hooks.h"
 #include "kernel.h"
 
 #define __CUDACC_RTC__
@@ -12,7 +13,10 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
-#define __shared__ static  // Blocks run one after another.
+#define __align__(bytes)
+// Only dynamic shared memory is known, under this name. A variable in a function cannot be weak, and fails.
+#define __shared__ __attribute__((weak))
+#define shared_memory (*fake_shared)
 
 // clang-format off
 inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
@@ -40,18 +44,28 @@ extern "C" float fmaf(float, float, float) noexcept;
 // Threads take turns, and give way only at a barrier.
 template <class T> T atomicAdd(T* at, T x) { const T old = *at; *at = old + x; return old; }
 template <class T> T atomicMax(T* at, T x) { const T old = *at; *at = x > old ? x : old; return old; }
-inline void __syncthreads() { fake_barrier(0); }
-inline void __syncwarp(unsigned mask = ~0u) { fake_barrier(mask); }
+inline void __syncthreads() { fake_barrier(0, true); }
+inline void __syncwarp(unsigned mask = ~0u) { fake_barrier(mask, true); }
 // clang-format on
 
 template <class T>
 T __shfl_sync(unsigned mask, T x, int lane) {
   static T offered[1024];
   offered[threadIdx.x] = x;
-  fake_barrier(mask);
+  fake_barrier(mask, false);
   const T taken = offered[threadIdx.x / 32 * 32 + lane % 32];
-  fake_barrier(mask);
+  fake_barrier(mask, false);
   return taken;
+}
+
+inline unsigned __ballot_sync(unsigned mask, bool vote) {
+  static bool votes[1024];
+  votes[threadIdx.x] = vote;
+  fake_barrier(mask, false);
+  unsigned ballot = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) ballot |= unsigned(votes[threadIdx.x / 32 * 32 + lane]) << lane;
+  fake_barrier(mask, false);
+  return ballot & mask;
 }
 
 template <class T>

@@ -23,6 +23,7 @@ struct Cubin {
   int architecture = 0;
   std::vector<std::string> kernels;
   std::size_t stack_size = 0;  // The most that any of them needs.
+  bool uses_shared_memory = false;
 
   explicit Cubin(const char* image) {
     Elf64_Ehdr header;
@@ -40,6 +41,7 @@ struct Cubin {
     for (const Elf64_Shdr& section : sections) {
       const std::string_view name = image + sections[header.e_shstrndx].sh_offset + section.sh_name;
       if (name.starts_with(kPrefix)) kernels.emplace_back(name.substr(kPrefix.size()));
+      uses_shared_memory |= name.starts_with(".nv.shared.") && !name.starts_with(".nv.shared.reserved");
       if (name == ".nv.info") read_stack_sizes(bytes.substr(section.sh_offset, section.sh_size));
     }
   }
@@ -75,19 +77,26 @@ inline std::filesystem::path source_of(const Cubin& cubin) {
   return {};
 }
 
-// Null if that fails. In a process that has AddressSanitizer, the kernels get it too.
-inline void* build_for_host(const Cubin& cubin) {
+// Null if that fails. In a process that has AddressSanitizer, the kernels get it too. Otherwise they can
+// be watched, which is slower: see hooks.h.
+inline void* build_for_host(const Cubin& cubin, bool watched) {
   const std::filesystem::path source = source_of(cubin);
   if (source.empty()) return nullptr;
   const bool sanitized = dlsym(RTLD_DEFAULT, "__asan_init");
   const std::string stem = getenv("FAKE_CUDA_KERNELS") / source.stem(),
-                    library = stem + (sanitized ? ".asan.so" : ".so");
+                    library = stem + (sanitized ? ".asan.so"
+                                      : watched ? ".watched.so"
+                                                : ".so");
   if (!std::filesystem::exists(library)) {
     const std::string draft = stem + "." + std::to_string(getpid());
     std::string command = "printf '%s\\n' '#include \"" + source.string() + "\"'";
     for (const std::string& name : cubin.kernels) command += " 'EXPORT_KERNEL(" + name + ")'";
-    command += " | LD_PRELOAD= " + std::string(getenv("FAKE_CUDA_BUILD")) + " - -o '" + draft + "'";
+    command += " | LD_PRELOAD= " + std::string(getenv("FAKE_CUDA_BUILD")) + " - -o '" + draft + ".o'";
+    command += sanitized ? " -fsanitize=address" : watched ? " -fsanitize=thread" : "";
+    command +=
+        " && LD_PRELOAD= " + std::string(getenv("FAKE_CUDA_LINK")) + " '" + draft + ".o' -o '" + draft + "'";
     if (std::system((command + (sanitized ? " -fsanitize=address" : "")).c_str()) != 0) return nullptr;
+    std::filesystem::remove(draft + ".o");
     std::filesystem::rename(draft, library);
   }
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -35,6 +35,7 @@ struct Gpu {
   int index;
   const char* name;
   int architecture;
+  int multiprocessors, most_shared_bytes;
   int retains = 0;
   int handles = 0;                 // Of cuBLAS and cuSOLVER.
   std::size_t stack_limit = 1024;  // In bytes, for each thread.
@@ -105,12 +106,13 @@ struct Module {
 struct Function {
   CUmodule module;
   const HostKernel* kernel;
+  unsigned most_shared_bytes = 48 << 10;
 };
 
 struct Machine {
   std::mutex mutex;
   bool started = false, forked = false, stalled = false, idle = false;
-  Gpu gpus[2] = {{0, "Fake A100-SXM4", 80}, {1, "Fake H100 PCIe", 90}};
+  Gpu gpus[2] = {{0, "Fake A100-SXM4", 80, 2, 163 << 10}, {1, "Fake H100 PCIe", 90, 132, 227 << 10}};
   std::map<CUstream, Stream*> streams;
   CUstream destroyed_stream = nullptr;
   std::map<CUevent, Event> events;
