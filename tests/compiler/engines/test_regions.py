@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tenure import cpu
-from tenure.compiler.host import crossover
+from tenure.compiler.host import crossover, generated
+from tenure.compiler.host.llvm.targets import TARGETS
 from tenure.compiler.passes.dead_code import remove_dead_code
 from tests.compiler.engines.arrays import Scattered, assert_same_bits
 from tests.compiler.engines.regions import SHAPES, compiled, evaluated, random_graph
@@ -49,6 +50,17 @@ def test_one_by_one(seed, monkeypatch):
 def test_after_shared_work_that_runs_once(seed, monkeypatch):
     monkeypatch.setattr(crossover, "is_large", lambda graph, shared: len(shared) == len(SHAPES))
     check(seed, "interpreted")
+
+
+@pytest.mark.parametrize("target", ["avx512", "neon"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("seed", range(2))
+def test_other_targets_compile_and_link(seed, dtype, target, monkeypatch):
+    """The code is loaded, and never run."""
+    pytest.importorskip("llvmlite")
+    monkeypatch.setattr(generated, "_target", lambda: TARGETS[target])
+    inputs = [np.zeros((3, *shape), dtype) for shape in SHAPES]
+    assert compiled(random_graph(seed, dtype), "generated").explain(*inputs).engine == "generated"
 
 
 @pytest.mark.fuzz

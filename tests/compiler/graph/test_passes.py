@@ -180,3 +180,18 @@ def test_every_pass_on_random_scans_and_factorizations(seeds):
         program = programs.random_program(rng, (1, 2, 3, 4))
         graph = traced(lambda *x, f=program.function: f(*x[:-1], x[-1] > 0), *program.shapes.values())
         check_every_pass(graph, rng, [programs.draw(rng, *item) for item in program.shapes.items()])
+
+
+def test_a_loop_and_a_branch_lose_the_results_and_captures_that_nothing_needs():
+    def function(x, unread):
+        def step(carry):
+            a, b, c = carry
+            return a - b, b * 2, tn.cond(a > 3, lambda: (c + np.exp(unread), c), lambda: (c, c))[0]
+
+        return tn.while_loop(lambda carry: carry[0] > 0, step, (x, 1.0, x))[0]
+
+    graph = remove_dead_code(traced(function, (), ()))
+    verify(graph)
+    (loop,) = (node for node in graph.nodes if node.operation == "while")
+    assert loop.detail.carries == len(loop.inputs) == 3 and not {"cond", "exp"} & set(operations(graph))
+    assert evaluate(graph, [10.0, 0.0]) == ([-5.0], 0)

@@ -58,7 +58,7 @@ def _new_error(kinds: Kinds, message: str, indices: list[Any]) -> BaseException:
 
 
 @functools.lru_cache(64)
-def _class_of(kinds: Kinds) -> type[BaseException]:
+def _class_of(kinds: Any) -> type[BaseException]:
     """A class that derives from each of the kinds, and goes by the name of the first."""
     ours = LinAlgError if any(issubclass(kind, np.linalg.LinAlgError) for kind in kinds) else TenureError
     every = dict.fromkeys((*kinds, ours))

@@ -180,7 +180,7 @@ class _Emitter:
         for target, source in zip(carry, sources, strict=True):
             self._copy(loop, target, source)
         narrow = [Step("narrow", (_matrix(carry[0]),))] if loop.detail.masked else []
-        self.steps[scope].append(Repeat(loop.detail.count, (*narrow, *self.steps.pop(loop, ()))))
+        self.steps[scope].append(Repeat(loop.detail.limit, (*narrow, *self.steps.pop(loop, ()))))
 
     def _outputs(self, graph: Graph) -> None:
         # An output may lie on an input, so all that is to be stored is read before any of it is written.

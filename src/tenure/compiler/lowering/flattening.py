@@ -9,7 +9,8 @@ loop of one turn. A cheap arm is if-converted. `fail` and the puts take the mask
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 from tenure.compiler.ir import building
@@ -89,7 +90,8 @@ class _Flattener:
         (carries, limit), (body,) = node.detail, node.regions
         *carry, token = _open(inputs[:carries], Turns(limit, masked=True))
         mask = carry[0]
-        again, *new = self._under(mask, body, [*carry, *inputs[carries:]])
+        with self._under(mask):
+            again, *new = inline(body, [*carry, *inputs[carries:]], self.rule)
         merged = [
             a if self._differs_only(mask, a, b) else _where(mask, a, b)
             for a, b in zip(new, carry[1:], strict=True)
@@ -102,33 +104,36 @@ class _Flattener:
         masks = predicate, building.add("equal", [predicate, self._zero], [_floats(())])[0]
         results: Sequence[View] | None = None
         for mask, arm in sorted(zip(masks, node.regions, strict=True), key=lambda x: self._arms.work(x[1])):
-            if not self._arms.is_cheap(arm):
-                results = self._costly_arm(mask, arm, captures, results)
+            if self._arms.is_cheap(arm):
+                results = self._cheap_arm(predicate, mask, arm, captures, results)
                 continue
-            within = _where(self._mask, mask, self._zero) if self._mask else mask
-            new = self._under(within, arm, captures)
-            results = [
-                a
-                if self._differs_only(within, a, b)
-                else _where(predicate, *((a, b) if mask is predicate else (b, a)))
-                for a, b in zip(new, results or new, strict=True)
-            ]
+            initial = results or [self._zero.broadcast_to(view.shape) for view in arm.outputs]
+            mask, *old, token = _open([mask, *initial], Turns(1, masked=True))
+            with self._under(mask):
+                new = inline(arm, captures, self.rule)
+            merged = [_where(mask, a, b) for a, b in zip(new, old, strict=True)] if results else new
+            results = _close([mask, *merged], token, [x.shape for x in (mask, *old)], arm)[1:]
         return results or ()
 
-    def _costly_arm(
-        self, mask: View, arm: Graph, captures: Sequence[View], others: Sequence[View] | None
+    def _cheap_arm(
+        self, predicate: View, mask: View, arm: Graph, captures: Sequence[View], others: Sequence[View] | None
     ) -> Sequence[View]:
-        initial = others or [self._zero.broadcast_to(view.shape) for view in arm.outputs]
-        mask, *old, token = _open([mask, *initial], Turns(1, masked=True))
-        new = self._under(mask, arm, captures)
-        merged = [_where(mask, a, b) for a, b in zip(new, old, strict=True)] if others else new
-        return _close([mask, *merged], token, [x.shape for x in (mask, *old)], arm)[1:]
+        within = _where(self._mask, mask, self._zero) if self._mask else mask
+        with self._under(within):
+            new = inline(arm, captures, self.rule)
 
-    def _under(self, mask: View, region: Graph, inputs: Sequence[View]) -> Sequence[View]:
+        def merged(own: View, other: View) -> View:
+            if self._differs_only(within, own, other):
+                return own
+            return _where(predicate, own, other) if mask is predicate else _where(predicate, other, own)
+
+        return list(map(merged, new, others or new))
+
+    @contextmanager
+    def _under(self, mask: View) -> Iterator[None]:
         outer, self._mask = self._mask, mask
-        results = inline(region, inputs, self.rule)
+        yield
         self._mask = outer
-        return results
 
     def _differs_only(self, mask: View, new: View, old: View) -> bool:
         """Whether `new` is `old` but for puts under the mask, so that no selection need copy the table."""

@@ -19,13 +19,13 @@ Scope = Level | Node  # The node is a `loop`.
 class Turns(NamedTuple):
     """The detail of a `loop`. A masked one turns only for the systems in which its first carry is set."""
 
-    count: int
+    limit: int
     reverse: bool = False
     masked: bool = False
 
     @property
     def is_arm(self) -> bool:
-        return self.masked and self.count == 1
+        return self.masked and self.limit == 1
 
 
 def loop_of(node: Node) -> Node:
@@ -42,7 +42,7 @@ def scopes_of(flat: Graph, shared: Collection[Node]) -> dict[Node, Scope]:
     guarded = {
         loop
         for loop, end in ends_of(flat.nodes).items()
-        if loop.detail.masked or not loop.detail.count or end.has_effect
+        if loop.detail.masked or not loop.detail.limit or end.has_effect
     }
     depths: dict[Node, int] = {}  # Of the loops that the current node was written in, from the outermost.
     for node in (*flat.inputs, *flat.nodes):

@@ -56,16 +56,18 @@ def estimate(graph: Graph) -> tuple[int, bool]:
     """Roughly how many scalar operations the graph becomes, and whether writing them out gains anything."""
     gaining = others = 0
     for node in graph.walk():
-        if (operation := OPERATIONS.get(node.operation)) is None:
-            continue
         sizes = [view.layout.size for view in (*node.inputs, *node.views())]
-        if operation.kind is not Kind.MATRIX:
+        if node.operation in ("cond", "while"):  # Each element of their results is selected.
+            selected = sizes[len(node.inputs) :]
+            size, gains = sum(selected), max(selected, default=0) <= _LONGEST_GAINING
+        elif (operation := OPERATIONS.get(node.operation)) is None:
+            continue
+        elif operation.kind is not Kind.MATRIX:
             size = sizes[0] * (25 if node.operation.startswith(_ELEMENTARY) else 1)
             gains = sizes[0] <= _LONGEST_GAINING
         elif node.operation in _INDEXING:  # The rest of a large table is never touched.
-            moved = sizes[2]
-            size = written_size(node.operation, [view.shape for view in node.inputs]) or 8 * moved
-            gains = moved <= _LONGEST_GAINING
+            size = written_size(node.operation, [view.shape for view in node.inputs]) or 8 * sizes[2]
+            gains = sizes[2] <= _LONGEST_GAINING
         else:
             written = written_size(node.operation, [view.shape for view in node.inputs]) or 0
             size, gains = written + sum(sizes), bool(written) and not _is_dense_product(node, graph)
