@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,10 +123,10 @@ class Graph:
     inputs: tuple[Node, ...]  # Each is an `argument`.
     nodes: tuple[Node, ...]  # In the order in which they run, which decides a system's first failure.
     outputs: tuple[View, ...]
+    has_effect: bool = field(init=False)  # Found once, since every region around this one asks.
 
-    @property
-    def has_effect(self) -> bool:
-        return any(node.has_effect for node in self.nodes)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "has_effect", any(node.has_effect for node in self.nodes))
 
     def walk(self) -> Iterator[Node]:
         """Every node, with those of the regions."""

@@ -121,8 +121,9 @@ class Program:
 
 
 def leaves(steps: Iterable[Step | Repeat]) -> Iterator[Step]:
-    for step in steps:
-        if isinstance(step, Repeat):
-            yield from leaves(step.steps)
+    pending = list(steps)[::-1]  # Nested generators would take time for each level around each step.
+    while pending:
+        if isinstance(step := pending.pop(), Repeat):
+            pending += reversed(step.steps)
         else:
             yield step

@@ -203,10 +203,11 @@ class ScalarGraph(NamedTuple):
 
 
 def walk(parts: list[Part]) -> Iterator[Part]:
-    for part in parts:
-        yield part
+    pending = parts[::-1]
+    while pending:
+        yield (part := pending.pop())
         if isinstance(part, Loop):
-            yield from walk(part.body)
+            pending += reversed(part.body)
 
 
 def cost(parts: list[Part], *, at_worst: bool = False) -> int:

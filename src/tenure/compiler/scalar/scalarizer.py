@@ -132,7 +132,8 @@ class _Scalarizer:
             self._count += len(steps)
             return
         # Blocks that are indexed by the turn, or that a kernel may touch, stay in memory throughout.
-        resident = _blocks(x for step in steps for x in step.operands if x.advance or self._may_call(step))
+        resident = _blocks(x for step in steps if self._may_call(step) for x in step.operands)
+        resident |= _blocks(x for step in steps for x in step.operands if x.advance)
         written: dict[str, set[int]] = defaultdict(set)
         for target in (target for step in steps for target in _split(step)[0]):
             if isinstance(target.space, str):
@@ -150,7 +151,7 @@ class _Scalarizer:
         }
         crossing = [block for block in resident if block in written and self._cells[block]]
         touched = _blocks(x for step in steps for x in step.operands) if repeat.mask else {}
-        before = {block: (dict(self._cells[block]), set(self._unsaved[block])) for block in touched}
+        before = {x: (dict(cells), set(self._unsaved[x])) for x in touched if (cells := self._cells.get(x))}
 
         with self._builder.loop(repeat.turns) as loop:
             carries = {cell: self._builder.carry(loop, value) for cell, value in first.items()}
@@ -165,6 +166,9 @@ class _Scalarizer:
             for block in crossing:
                 self._save(block)
         # A masked loop may not have turned at all, so nothing that it loaded or computed is known after it.
+        for block in touched:
+            self._cells.pop(block, None)
+            self._unsaved.pop(block, None)
         for block, known in before.items():
             self._cells[block], self._unsaved[block] = known
         for (block, position), carry in carries.items() if repeat.mask else ():
