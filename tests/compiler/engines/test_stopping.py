@@ -12,9 +12,12 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tenure.compiler.ir.operations import Failure
+from tenure.compiler.ir import building
+from tenure.compiler.ir.operations import Failure, Raise
 from tenure.compiler.tracing.control.failures import fail_where
 from tests.compiler.engines.arrays import assert_same_bits
+from tests.compiler.engines.regions import compiled
+from tests.compiler.graph.graphs import built
 
 
 def require(holds, kind=ValueError, message="out of bounds"):
@@ -96,11 +99,29 @@ KINDS += [StopIteration, MemoryError, SyntaxError, np.exceptions.AxisError]
 
 @pytest.mark.parametrize("kind", KINDS + ([ExceptionGroup] if sys.version_info >= (3, 11) else []))
 def test_any_class_of_exception_is_raised_and_can_be_pickled(kind):
-    f = tn.compile("()", engine="interpreted")(lambda x: (require(x > 0, kind), x)[1])
+    def positive(x):
+        building.fail(
+            building.elementwise("less", x, building.constant(0)), Raise(Failure.RAISED, (kind,), "no")
+        )
+        return [x]
+
+    f = compiled(built(positive, ()), "interpreted")
     with pytest.raises(kind) as caught:
         f(np.array([1.0, -1.0]))
     for error in caught.value, pickle.loads(pickle.dumps(caught.value)):
-        assert isinstance(error, kind) and error.indices == [1] and str(error).startswith("out of bounds")
+        assert isinstance(error, kind) and error.indices == [1] and str(error).startswith("no\n")
+
+
+def test_a_raise_statement_gives_the_users_own_class(engine):
+    @tn.compile("()", engine=engine)
+    def f(x):
+        if x < 0:
+            raise FussyError(7, unit="volts")
+        return x
+
+    with pytest.raises(FussyError, match=r"^7 volts") as caught:
+        f(np.array([1.0, -1.0]))
+    assert caught.value.indices == [1]
 
 
 def test_an_exception_has_all_of_its_kinds():

@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def error_of(function: str, batch: Shape, failures: Failures, raises: Sequence[R
 
 def _new_error(kinds: Kinds, message: str, indices: list[Any]) -> BaseException:
     """A user's constructor may take anything, so only that of the built-in class beneath it is called."""
-    builtin: Any = (kind := _class_of(kinds))
+    builtin: Any = (kind := _class_of(cast(Hashable, kinds)))
     while builtin.__flags__ & _HEAP_TYPE:
         builtin = builtin.__base__
     args = (message, [TenureError(message)]) if builtin.__name__ == "BaseExceptionGroup" else (message,)
@@ -58,7 +58,7 @@ def _new_error(kinds: Kinds, message: str, indices: list[Any]) -> BaseException:
 
 
 @functools.lru_cache(64)
-def _class_of(kinds: Any) -> type[BaseException]:
+def _class_of(kinds: Kinds) -> type[BaseException]:
     """A class that derives from each of the kinds, and goes by the name of the first."""
     ours = LinAlgError if any(issubclass(kind, np.linalg.LinAlgError) for kind in kinds) else TenureError
     every = dict.fromkeys((*kinds, ours))
