@@ -58,10 +58,12 @@ class RewritingRequired(BaseException):
 
 
 class Session:
-    """Attributes:
-    takes_handlers: Whether `except` clauses are traced for the systems that raise.
-    lines: For the id of each variable's cell, the line that last bound it.
-    final_checks: These may refuse the trace once the function has returned.
+    """One attempt to trace a function.
+
+    Attributes:
+        takes_handlers: Whether `except` clauses are traced for the systems that raise.
+        lines: For the id of each variable's cell, the line that last bound it.
+        final_checks: These may refuse the trace once the function has returned.
     """
 
     captures: Captures

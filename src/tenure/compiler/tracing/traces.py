@@ -82,9 +82,7 @@ def trace(
             if not sessions[-1].needs_rewriting:
                 return trace
         except (RewritingRequired, Exception) as error:
-            if sessions[
-                -1
-            ].has_taken_handler:  # Without that, the systems that never raise can still be served.
+            if sessions[-1].has_taken_handler:  # The systems that never raise can be served without it.
                 takes_handlers, first_error = False, error
             elif not sessions[-1].needs_rewriting:
                 if first_error is None:

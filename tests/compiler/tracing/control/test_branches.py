@@ -229,6 +229,20 @@ def blocks(x, v):
 
 
 @case
+def switch(x, v):
+    match int(x > 0) + int(x > 1) + 2 * int(v[0] > 0):
+        case 0:
+            return v
+        case 1 | 4 if v[1] > 0:
+            v[2] = x
+        case 2:
+            v = -v
+        case _:
+            return v * 3
+    return v + 1
+
+
+@case
 def arms_hold_what_would_fail(x, v):
     A = np.diag(v) * x
     if (v * x > 0).all():

@@ -17,9 +17,11 @@ _IMMOVABLE = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)  # These mean 
 
 
 class Expressions(ast.NodeTransformer):
-    """Attributes:
-    checked: The variables that a join may have left without a value, so that each read is checked.
-    receiver: The function's first parameter, which `super()` cannot find from inside an arm.
+    """Rewrites the expressions of one function.
+
+    Attributes:
+        checked: The variables that a join may have left without a value, so that each read is checked.
+        receiver: The function's first parameter, which `super()` cannot find from inside an arm.
     """
 
     def __init__(self, checked: Collection[str], receiver: str | None) -> None:
@@ -46,7 +48,8 @@ class Expressions(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         if has(node.values[1:], *_IMMOVABLE):
             return self.generic_visit(node)
-        *others, result = map(self.visit, node.values)
+        values: list[ast.expr] = list(map(self.visit, node.values))
+        *others, result = values
         name = "both" if isinstance(node.op, ast.And) else "either"
         for other in reversed(others):
             result = expression(f"RUNTIME.{name}(A, lambda: B)", node, A=other, B=result)

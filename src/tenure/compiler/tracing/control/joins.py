@@ -7,6 +7,7 @@ else that differs is refused, though for a local variable or an attribute only i
 
 from __future__ import annotations
 
+import enum
 from types import CellType, NoneType
 from typing import Any, NamedTuple
 
@@ -237,7 +238,7 @@ def _shape(value: Any) -> tuple[int, ...]:
 def _described(value: Any) -> str:
     if _is_array(value):
         return f"an array of shape {_shape(value)}" if _shape(value) else "a number"
-    if isinstance(value, _EQUAL):
+    if isinstance(value, (*_EQUAL, enum.Enum)):
         return repr(value)
     return f"a {type(value).__name__}" + (f" of {len(value)}" if type(value) in (tuple, list) else "")
 

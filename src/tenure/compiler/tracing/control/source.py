@@ -12,7 +12,7 @@ import pickle
 import warnings
 from collections.abc import Iterator
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 Definition = ast.FunctionDef | ast.Lambda
 PREFIX = "_tn_"  # Starts every name that rewriting adds.
@@ -65,7 +65,8 @@ def _parsed(text: str) -> ast.Module:
 
 def _compiled(module: ast.Module, file: str, flags: int) -> CodeType:
     with warnings.catch_warnings(action="ignore"):
-        return compile(module, file, "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT  # A notebook allows that.
+        return cast(CodeType, compile(module, file, "exec", flags, dont_inherit=True))
 
 
 @functools.lru_cache(maxsize=16)

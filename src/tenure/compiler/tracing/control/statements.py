@@ -23,6 +23,7 @@ from types import CodeType
 from typing import Any
 
 from tenure.compiler.tracing.control import runtime, source
+from tenure.compiler.tracing.control.exits import LOOPS, always_leaves, can_move, has_break, may_leave
 from tenure.compiler.tracing.control.expressions import Expressions
 from tenure.compiler.tracing.control.failures import HANDLER
 from tenure.compiler.tracing.control.frames import RESULT, RETURNED
@@ -38,7 +39,6 @@ from tenure.compiler.tracing.control.syntax import (
 )
 
 _FRAME = f"{PREFIX}frame"
-_LOOPS = (ast.For, ast.While)
 _Block = list[ast.stmt]
 
 
@@ -77,10 +77,10 @@ class _Function:
         self._counter = itertools.count()
         self._flags = [RETURNED, RESULT]
         self._loops: list[tuple[str, str]] = []  # The flags of the loops around the statement at hand.
-        if not _can_move(nodes):
+        if not can_move(nodes):
             return
-        self._is_split = has(node.body, ast.If, ast.Assert, ast.Try, *_LOOPS)
-        body = self._block([*node.body, ast.Return(None, lineno=node.end_lineno, col_offset=0)])
+        self._is_split = has(node.body, ast.If, ast.Match, ast.Assert, ast.Try, *LOOPS)
+        body = self._block([*node.body, ast.Return(None, lineno=node.end_lineno or 0, col_offset=0)])
         if not self._is_split:
             node.body = body
             return
@@ -102,12 +102,12 @@ class _Function:
         new: _Block = []
         for index, statement in enumerate(block):
             rest = list(block[index + 1 :])
-            if _always_leaves([statement]):
+            if always_leaves([statement]):
                 return new + self._statement(statement)
-            if rest and self._is_split and _may_leave([statement]):
-                if isinstance(statement, ast.If) and _always_leaves(statement.body):
+            if rest and self._is_split and may_leave([statement]):
+                if isinstance(statement, ast.If) and always_leaves(statement.body):
                     statement.orelse += rest
-                elif isinstance(statement, ast.If) and _always_leaves(statement.orelse):
+                elif isinstance(statement, ast.If) and always_leaves(statement.orelse):
                     statement.body += rest
                 else:
                     return new + self._statement(statement) + self._unless(self._skipped, rest)
@@ -170,6 +170,8 @@ class _Function:
                 node.items = list(map(visit, node.items))
                 node.body = self._block(node.body) or [ast.Pass()]
                 return [node]
+            case ast.Match() if self._is_split and all(_is_switch(case.pattern) for case in node.cases):
+                return self._switch(node)
             case ast.Match():
                 visit(node)
                 for case in node.cases:
@@ -204,7 +206,7 @@ class _Function:
         flags = f"{PREFIX}broken{number}", f"{PREFIX}skipped{number}"
         self._flags += flags
         exits = [RETURNED, *(flag for pair in self._loops for flag in pair)]
-        has_break = _has_break(node.body)
+        breaks = has_break(node.body)
         self._loops.append(flags)
         if isinstance(node, ast.For):
             item = ast.copy_location(ast.Assign([node.target], expression(f"{PREFIX}item", node)), node)
@@ -225,20 +227,34 @@ class _Function:
             call, parts = f"{_FRAME}.repeat({test}, {body}, *{flags}) or {is_endless}", {}
         self._loops.pop()
         # Every system that comes out of an endless loop without a `break` has returned.
-        template = f"if ({call}) and {not has_break}: {_FRAME}.skip(*{exits})"
+        template = f"if ({call}) and {not breaks}: {_FRAME}.skip(*{exits})"
         return new + statements(template, node, **parts) + self._unless(flags[0], node.orelse)
+
+    def _switch(self, node: ast.Match) -> _Block:
+        """A `match` on values alone is a chain of `if` statements."""
+        subject, chain = f"{PREFIX}subject{next(self._counter)}", list[ast.stmt]()
+        for case in reversed(node.cases):
+            values = [part.value for part in ast.walk(case.pattern) if isinstance(part, ast.MatchValue)]
+            tests = [expression(f"{subject} == X", case.pattern, X=value) for value in values]
+            test = expression("True", case.pattern) if not tests else tests[0]
+            test = ast.copy_location(ast.BoolOp(ast.Or(), tests), test) if tests[1:] else test
+            test = expression("A and B", case.pattern, A=test, B=case.guard) if case.guard else test
+            chain = [ast.copy_location(ast.If(test, case.body, chain), case.pattern)]
+        return statements(f"{subject} = X", node, X=self._expressions.visit(node.subject)) + self._block(
+            chain
+        )
 
     def _try(self, node: ast.Try) -> _Block:
         final = self._block(node.finalbody)
         if node.handlers:
-            names, may_leave = bound([node]), _may_leave(node.body)
+            names, leaves = bound([node]), may_leave(node.body)
             body, new = self._arm(node, node.body)
             kinds = ast.Tuple(
                 [clause.type or expression("BaseException", node) for clause in node.handlers], ast.Load()
             )
             for clause in node.handlers:
                 clause.body = self._block(clause.body) or [ast.Pass()]
-            orelse = self._unless(self._skipped, node.orelse) if may_leave else self._block(node.orelse)
+            orelse = self._unless(self._skipped, node.orelse) if leaves else self._block(node.orelse)
             clauses = ast.Try(statements(f"{HANDLER}()", node), node.handlers, orelse, [])
             statement, definition = self._definition(node, names, [ast.copy_location(clauses, node)], HANDLER)
             new += definition + statements(
@@ -249,46 +265,10 @@ class _Function:
         return [ast.copy_location(ast.Try([*new, ast.Pass()], [], [], final), node)] if final else new
 
 
-def _can_move(nodes: Sequence[ast.AST]) -> bool:
-    """Whether a function's blocks would mean the same in functions of their own."""
-    for node in nodes:
-        match node:
-            case ast.Yield() | ast.YieldFrom() | ast.TryStar():
-                return False
-            case ast.Call(ast.Name("locals" | "vars" | "dir"), []) | ast.Call(ast.Name("eval" | "exec"), [_]):
-                return False
-            case ast.Try(finalbody=final) if _may_leave(final):
-                return False
-    return True
-
-
-def _always_leaves(block: Sequence[ast.stmt]) -> bool:
-    return any(
-        isinstance(node, ast.Return | ast.Break | ast.Continue | ast.Raise)
-        or (isinstance(node, ast.If) and _always_leaves(node.body) and _always_leaves(node.orelse))
-        for node in block
-    )
-
-
-def _has_break(nodes: Sequence[ast.AST]) -> bool:
-    """Whether a `break` of the loop around the nodes is among them."""
-    return any(
-        isinstance(node, ast.Break)
-        or _has_break(node.orelse if isinstance(node, _LOOPS) else list(ast.iter_child_nodes(node)))
-        for node in nodes
-    )
-
-
-def _may_leave(nodes: Sequence[ast.AST]) -> bool:
-    """Whether a `return` is among the nodes, or a `break` or a `continue` of a loop around them."""
-    for node in nodes:
-        if isinstance(node, _LOOPS):
-            found = has(node.body, ast.Return) or _may_leave(node.orelse)
-        elif isinstance(node, (ast.expr, *SCOPES)):
-            found = False
-        else:
-            found = isinstance(node, ast.Return | ast.Break | ast.Continue)
-            found = found or _may_leave(list(ast.iter_child_nodes(node)))
-        if found:
+def _is_switch(pattern: ast.pattern) -> bool:
+    match pattern:
+        case ast.MatchOr(patterns):
+            return all(isinstance(part, ast.MatchValue) for part in patterns)
+        case ast.MatchValue() | ast.MatchAs(None, None):
             return True
     return False
