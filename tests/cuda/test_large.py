@@ -351,6 +351,8 @@ def test_a_bound_step_on_slices_allocates_nothing_and_can_be_captured(gpu):
             step()
             with pytest.raises(tn.DeviceError, match="is capturing a graph, but cuSOLVER"):
                 waiting(stream=stream)
+            with pytest.raises(tn.DeviceError, match="before the capture"):
+                solve.bind(ta[:3], x, out=x, info=info, stream=stream)
         launch(), step()
         assert gpu.stats().allocations == allocations
     wanted = b.reshape(3, N, 4)

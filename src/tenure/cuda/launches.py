@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +24,8 @@ _OPERATION = "launch"
 _MOST_RECENT = 8
 
 
-class Work(NamedTuple):
+@dataclass(slots=True)
+class Work:
     """A program for operands at given addresses. It keeps none of them alive."""
 
     run: Callable[[int], object]  # Takes a stream, as `Streams.run` gives it.
@@ -60,33 +62,34 @@ class Launcher:
         if stream is not None or not self._systems:
             return self.bind(operands, stream)(operands, scratch, stream)
         pins = Pins(operands, _OPERATION)
+        _held = self._held and Pins(self._held, _OPERATION)
         if not self._has_needs:
-            return self._run_once(pins, None)
+            work = self._recent.get(words := pins.words) or self._remember(words, pins, None)
+            self._device._streams.run(None, work.run)
+            return None
         # `scratch` would hold its memory past the device's close(), so the device keeps the workspaces.
         idle = self._device._workspaces
         space = workspace.take(idle, self._device, self._needs)
         try:
-            return self._run_once(pins, space)
+            _space, key = Pins(space.tensors, _OPERATION), (pins.words, space.addresses)
+            work = self._recent.get(key) or self._remember(key, pins, space)
+            if work.setup:
+                self._device._streams.run(None, work.setup)
+            return self._run(work, space, None)
         finally:
             idle.append(space)
 
-    def _run_once(self, pins: Pins, space: Workspace | None) -> Failures | None:
-        held = self._held + space.tensors if space else self._held
-        _pins = held and Pins(held, _OPERATION)
-        key = (pins.words, space.addresses) if space else pins.words
-        if (work := self._recent.get(key)) is None:
-            if len(self._recent) >= _MOST_RECENT:
-                self._recent.clear()
-            work = self._recent[key] = self._prepare(pins, space)
-        if work.setup:
-            self._device._streams.run(None, work.setup)
-        return self._run(work, space, None)
+    def _remember(self, key: Hashable, pins: Pins, space: Workspace | None) -> Work:
+        if len(self._recent) >= _MOST_RECENT:
+            self._recent.clear()
+        work = self._recent[key] = self._prepare(pins, space)
+        return work
 
     def bind(self, operands: tuple[Any, ...], stream: object) -> Launch:
         """A launch of just these operands, which has all that it needs. No other stream shares its arena."""
         device = self._device
+        refuse_binding_in_capture(device, stream)
         if stream is not None:
-            device._refuse_capture(stream, "bind allocates and compiles; bind the step before the capture")
             device._streams.follow(handle_of(stream))
         if not self._systems:
             return lambda operands, scratch, stream: None
@@ -129,3 +132,8 @@ class Launcher:
         statuses = space.statuses[: self._systems].numpy()
         (positions,) = np.nonzero(statuses)
         return list(zip(positions.tolist(), statuses[positions].tolist(), strict=True))
+
+
+def refuse_binding_in_capture(device: CudaDevice, stream: object) -> None:
+    if stream is not None:
+        device._refuse_capture(stream, "bind allocates and compiles; bind the step before the capture")

@@ -18,6 +18,7 @@ from tenure.memory._native import empty, geometry
 _WEAK = (int, float, complex)  # These adopt the other operand's dtype.
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _PRODUCTS = (np.matmul, np.vecdot)
+_POWER = np.power
 _EXACT_POWERS: dict[float, np.ufunc] = {2: np.square, 1: np.positive, 0.5: np.sqrt, -1: np.reciprocal}
 
 
@@ -32,9 +33,9 @@ class Operators:
     ) -> Any:
         targets = options.get("out", ())
         layout = geometry(inputs + targets, len(inputs))
-        # Some exponents have kernels of their own, so there the value matters.
-        exact = _exact_power(inputs[1]) if ufunc is np.power and method == "__call__" else None
-        key = (ufunc, method, layout, exact, *options)
+        key: tuple[Hashable, ...] = (ufunc, method, layout, *options) if options else (ufunc, method, layout)
+        if ufunc is _POWER and method == "__call__":  # Some exponents have kernels of their own.
+            key += (_exact_power(inputs[1]),)
         try:
             if (operator := self._known.get(key)) is None:
                 operator = _operator(device, ufunc, method, inputs, options)

@@ -12,7 +12,8 @@ Unary = Callable[[Any], Any]
 Binary = Callable[[Any, Any], Any]
 
 # Operands for which NumPy could find no handler but ours.
-_PLAIN = (_native.Tensor, float, int)
+_NUMBERS = (float, int)
+_PLAIN = (_native.Tensor, *_NUMBERS)
 
 
 def dispatch(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -33,7 +34,12 @@ def unary(ufunc: np.ufunc) -> Unary:
 
 
 def forward(ufunc: np.ufunc) -> Binary:
+    name = ufunc.__name__
+
     def apply(self: Any, other: Any) -> Any:
+        if type(other) in _NUMBERS:  # With one tensor, there are no devices to compare.
+            self._check(name)
+            return self.device._compute(ufunc, "__call__", (self, other), {})
         if isinstance(other, _PLAIN):
             return dispatch(ufunc, "__call__", (self, other), {})
         return NotImplemented if _opts_out(other) else ufunc(self, other)
@@ -42,12 +48,28 @@ def forward(ufunc: np.ufunc) -> Binary:
 
 
 def reflected(ufunc: np.ufunc) -> Binary:
-    return lambda self, other: NotImplemented if _opts_out(other) else ufunc(other, self)
+    name = ufunc.__name__
+
+    def apply(self: Any, other: Any) -> Any:
+        if type(other) in _NUMBERS:
+            self._check(name)
+            return self.device._compute(ufunc, "__call__", (other, self), {})
+        return NotImplemented if _opts_out(other) else ufunc(other, self)
+
+    return apply
 
 
 def arithmetic(ufunc: np.ufunc) -> tuple[Binary, Binary, Binary]:
     """The forward, reflected and in-place forms."""
-    return forward(ufunc), reflected(ufunc), lambda self, other: ufunc(self, other, out=(self,))
+
+    def in_place(self: Any, other: Any) -> Any:
+        if type(other) in _NUMBERS:
+            self._check(name)
+            return self.device._compute(ufunc, "__call__", (self, other), {"out": (self,)})
+        return ufunc(self, other, out=(self,))
+
+    name = ufunc.__name__
+    return forward(ufunc), reflected(ufunc), in_place
 
 
 def _opts_out(operand: object) -> bool:

@@ -17,6 +17,7 @@ from tenure.compiler.lowering.program import Argument
 from tenure.compiler.lowering.scratch import Scratch
 from tenure.cuda import nvrtc
 from tenure.cuda.large.launch import LargeLaunch
+from tenure.cuda.launches import refuse_binding_in_capture
 from tenure.memory import Tensor, asarray
 
 if TYPE_CHECKING:
@@ -59,4 +60,5 @@ class _Deferred:
         return self._launch(operands, scratch, stream)
 
     def bind(self, operands: tuple[Any, ...], stream: object, /) -> Launch:
+        refuse_binding_in_capture(self._code.device, stream)
         return self._launch.bind(operands, stream)
