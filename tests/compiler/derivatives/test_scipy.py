@@ -11,18 +11,18 @@ POINTS = [-3.3, -0.5, 0, 0.5, 1, 2, 9, 20]
 
 
 @pytest.mark.parametrize(
-    ("names", "points"),
+    ("names", "points", "order"),
     [
-        ("erf erfc ndtr log_ndtr log_expit", POINTS),
-        ("erfcx", [-1, 0, 1, 30]),
-        ("gammaln", [-3.3, -0.5, 0.5, 1, 1.5, 2, 9, 20]),
-        ("gamma", [-3.3, -0.5, 0.5, 1, 1.5, 2, 3]),
-        ("erfinv erfcinv ndtri logit entr", [0.01, 0.25, 0.5, 0.9]),
+        ("erf erfc ndtr log_ndtr log_expit", POINTS, 1),
+        ("erf erfcx", [0, 1], 2),
+        ("gammaln", [-3.3, -0.5, 0.5, 1, 1.5, 2, 9, 20], 1),
+        ("gamma", [-3.3, -0.5, 0.5, 1, 1.5, 2, 3], 1),
+        ("erfinv erfcinv ndtri logit entr", [0.01, 0.25, 0.5, 0.9], 1),
     ],
 )
-def test_special_functions(names, points):
+def test_special_functions(names, points, order):
     functions = [getattr(special, name) for name in names.split()]
-    check(lambda x: tuple(function(x) for function in functions), points)
+    check(lambda x: tuple(function(x) for function in functions), points, order=order)
 
 
 def test_xlogy():

@@ -1,5 +1,7 @@
 """The filters of filterpy and pykalman, as they are installed, against a plain loop."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -62,6 +64,19 @@ def test_an_attribute_whose_shape_differs_by_path_cannot_be_read():
 
     with pytest.raises(tn.TraceError, match=r"KalmanFilter\.y is an array of shape \(2,\) on one path"):
         agrees(run)
+
+
+def test_filterpy_filter_from_outside():
+    template = linear(np.zeros(4), np.eye(4), 0.1)
+
+    def run(x, P, zs, dt):
+        kf = copy.deepcopy(template)
+        kf.x = x
+        kf.predict()
+        kf.update(zs[0])
+        return kf.x, kf.P
+
+    agrees(run)
 
 
 def test_filterpy_smoother_and_likelihood():

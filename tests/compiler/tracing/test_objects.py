@@ -158,6 +158,25 @@ def test_it_matches_the_plain_function(body):
     assert not trace(user.f, [()], [False], np.dtype(float), {}, ()).is_stale(())
 
 
+def test_float_of_an_array_raises_what_libraries_catch():
+    def function(x):
+        try:
+            return float(x)
+        except TypeError:
+            return x.sum()
+
+    assert tn.compile("(2)")(function)([1.0, 2.0]) == 3
+
+
+def test_an_array_subclass_that_the_function_makes_is_refused_by_name():
+    class Pose(np.ndarray):
+        def __new__(cls, values):
+            return np.asarray(values).view(cls)
+
+    with pytest.raises(tn.TraceError, match="a Pose is a subclass of ndarray"):
+        tn.compile("(2)")(lambda x: Pose(x))([1.0, 2.0])
+
+
 def test_an_object_that_is_stored_outside_is_a_plain_one():
     source = "def f(x):\n if box.a == 3: box.a = Slotted(1.0)\n return x * box.a.b"
     user = module("user", CLASSES + source, **NAMES)

@@ -44,6 +44,7 @@ np.isin(x.round(), [0, 1]), np.piecewise(x, [x < 0, x > 1], [lambda v: -v, 7, np
 [(n & 5, 12 | n, n ^ -7, ~n, n & -4, n >> 2, n << 3, 1 << abs(n) // 8) for n in [(40 * x).astype(int)]]
 math.isclose(s, t, rel_tol=0.5), math.dist(x, y), math.modf(s), math.remainder(9 * s, t), math.ldexp(s, 3)
 math.fsum(v for v in (1e30, s, -1e30)), math.prod(x), np.fromiter((v * v for v in x), float), math.fsum([0.1] * 9)
+np.vectorize(lambda a, b, c: (a * b, a > c[0]), excluded={'c'})(x, b=A, c=y), np.vectorize(abs)([-1, 2]) * s
 np.polyder(x), np.polyint(x, 2), np.polyadd(x, [1, s]), np.polysub(s, x), np.polyfit(B[:, 0], B, 1, w=B[:, 1])
 np.polynomial.polynomial.polyval(x, B), np.polynomial.chebyshev.chebval(A, x), np.polyfit([0, 1, 2], x, 2)
 np.divide(x, y, out=np.zeros(3), where=y > 0), np.multiply(x, y, np.empty(3)), np.add(1, 2, out=np.zeros(2))

@@ -20,6 +20,7 @@ NAMES = {
     "norm": stats.norm,
     "mvn": stats.multivariate_normal,
     "mount": Rotation.from_euler("zy", [0.3, 2.0]),
+    "slerp": transform.Slerp([0, 1, 2], Rotation.from_rotvec(np.eye(3) * 3)),
     "noise": stats.norm(1, scale=2),
     "density": stats.norm(1, 2).pdf,
     "prior": stats.multivariate_normal([1, 2, 3], np.eye(3) + 1),
@@ -51,6 +52,9 @@ def written(expression):
         "R.align_vectors(v, m[0])[0].as_quat(), R.align_vectors([v], [-2 * v])[0].as_matrix()",
         "R.identity().apply(v), R.create_group('T')[3].apply(v), R.from_euler('x', 1).as_matrix() @ v",
         "transform.Slerp([0, 1], R.from_rotvec([[0, 0, 1], [1, 0, 0]]))(0.3).as_matrix() @ v",
+        "transform.Slerp([0, 1, 3], many)(np.sin(v) + 1.5).as_quat(), slerp(np.cos(v[0]) + 1).as_quat()",
+        "transform.Slerp([0, 1, 3], many)(0).as_quat(), slerp([0.5, 2]).apply(v)",
+        "v * (callable(noise) or hasattr(noise, '__len__')), v * stats.kstest([0, 1], norm.cdf).statistic",
         "v * isinstance(r, R) * isinstance(mount, R) * (type(r) is R) * (not isinstance(v, R)) * r.single",
         "[getattr(norm, n)(m, v, q[0]) for n in ('pdf', 'logpdf', 'cdf', 'logcdf', 'sf', 'logsf', 'ppf')]",
         "stats.norm.isf(v), norm.interval(0.9, v), norm(v, scale=q[0] ** 2).logpdf(1), norm(v, 2).entropy()",
@@ -76,6 +80,27 @@ def test_euler_angles_also_in_gimbal_lock(sequence):
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         assert_agrees(there_and_back, angles, fast=tn.compile("(3)", engine="interpreted")(there_and_back))
+
+
+def test_a_branch_may_choose_between_objects():
+    mount, noise = NAMES["mount"], NAMES["noise"]
+
+    def function(v):
+        r = Rotation.from_rotvec(v)
+        turns = r.inv() if v[0] > 0 else r, mount if v[1] > 0 else r, mount if v[2] > 0 else mount.inv()
+        return [turn.as_quat() for turn in turns], (noise if v[0] > 0 else stats.norm(v[1])).pdf(v)
+
+    assert_agrees(function, np.array([[1.0, 2, 3], [-1, -2, -3], [1, -2, 3]]))
+
+
+def test_a_loop_may_carry_a_rotation():
+    def function(v):
+        total, count = Rotation.identity(), 0
+        while count < v @ v:
+            total, count = total * Rotation.from_rotvec(v), count + 1
+        return total.as_quat()
+
+    check(function, (3,))
 
 
 def test_a_change_to_an_object_from_outside_is_noticed():
@@ -122,7 +147,7 @@ def test_bad_input_fails_its_own_system(expression, status):
         ("noise.rvs() + v", "draw the numbers outside"),
         ("prior.cdf(v)", "these can: logpdf"),
         ("mvn.pdf(v, cov=stats.Covariance.from_diagonal([1, 2, 3]))", "Covariance"),
-        ("stats.gamma.pdf(v, 2)", "traced"),
+        ("stats.gamma.pdf(v, 2)", "scipy.stats.gamma_gen.pdf needs the numbers"),
     ],
 )
 def test_the_rest_is_refused(expression, advice):

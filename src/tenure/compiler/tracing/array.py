@@ -14,7 +14,7 @@ from tenure.compiler.ir.graph import View
 from tenure.compiler.ir.layout import Shape
 from tenure.compiler.tracing import dispatch, indexing
 from tenure.compiler.tracing.elements import LARGE, Ids, decode
-from tenure.compiler.tracing.session import current, is_library, refuse
+from tenure.compiler.tracing.session import current, is_library, library_call, refuse
 from tenure.compiler.tracing.storage import Storage, Window, traced_dtype
 from tenure.compiler.tracing.subclasses import class_with_units
 
@@ -310,11 +310,19 @@ def adopt(result: Any, sources: Sequence[Traced]) -> Any:
                 return Traced(source.storage, result)
         return Traced(Storage(np.asarray(result, order="C")))
     if isinstance(result, tuple | list):
-        return getattr(result, "_make", type(result))(adopt(item, sources) for item in result)
+        items = [adopt(item, sources) for item in result]
+        if type(result) in (tuple, list):
+            return type(result)(items)
+        if hasattr(result, "_fields"):  # SciPy's results have attributes beyond their fields.
+            record = tuple.__new__(type(result), items)  # type: ignore[type-var]
+            getattr(record, "__dict__", {}).update(getattr(result, "__dict__", {}))
+            return record
     return result
 
 
 def _known(array: Traced, problem: str, remedy: str) -> NDArray[Any]:
     if not is_constant(array):
+        if (name := library_call()) is not None:
+            problem, remedy = f"{name} needs the numbers of a traced value", dispatch.remedy_for(name)
         raise refuse(problem, remedy)
     return array.window

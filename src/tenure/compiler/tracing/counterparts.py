@@ -19,6 +19,7 @@ class Counterpart:
     """Its public methods are rules, with the arguments of SciPy's methods of the same names."""
 
     public_name: ClassVar[str]
+    _is_record = True  # Where paths join, two of them are merged attribute by attribute.
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):

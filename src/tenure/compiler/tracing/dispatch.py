@@ -38,6 +38,14 @@ _REMEDIES = {
         ("unique", "intersect1d", "union1d", "setdiff1d", "trim_zeros"),
         "the shape of its result depends on the data, so use np.where(mask, a, b)",
     ),
+    **dict.fromkeys(
+        ("interp1d", "CubicSpline", "PchipInterpolator", "BSpline", "splev"),
+        "use np.interp, or find the piece with np.searchsorted and evaluate its polynomial",
+    ),
+    **dict.fromkeys(("quad", "simpson"), "sum the integrand at fixed nodes, as np.trapezoid does"),
+    **dict.fromkeys(("odeint", "solve_ivp"), "take the steps in a loop, or with tenure.scan"),
+    "Polynomial": "use np.polynomial.polynomial.polyval",
+    "cont2discrete": "take scipy.linalg.expm of the block matrix [[A, B], [0, 0]]",
     "null_space": "use tenure.linalg.null_space, whose result has a fixed shape",
 }
 _REMEDY = "compute it outside the compiled function and pass it in, or build it from operations that can"
@@ -130,6 +138,10 @@ def _is_in_place(name: str) -> bool:
     )
 
 
+def remedy_for(name: str) -> str:
+    return _REMEDIES.get(name.rpartition(".")[2], _REMEDY)
+
+
 def _only(out: Any) -> Any:
     return out[0] if type(out) is tuple and len(out) == 1 else out
 
@@ -139,9 +151,8 @@ def _is_listed(arg: Any) -> bool:
 
 
 def _follow_rule(name: str, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    short = name.rpartition(".")[2]
     if name not in RULES:
-        raise refuse(f"{name} cannot be traced", _REMEDIES.get(short, _REMEDY))
+        raise refuse(f"{name} cannot be traced", remedy_for(name))
     result = follow(RULES[name], name, args, options)
     if (observe := current().on_result) is not None and not _is_within_rule():
         observe(name, result)

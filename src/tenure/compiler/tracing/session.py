@@ -178,3 +178,16 @@ def user_frame() -> FrameType | None:
     while frame is not None and is_library(frame.f_globals.get("__name__")):
         frame = frame.f_back
     return frame
+
+
+def library_call() -> str | None:
+    """The name of the function of another library that the user's line has called, if it is in Python."""
+    frame, user = sys._getframe(), user_frame()
+    while frame.f_back is not None and frame.f_back is not user:
+        frame = frame.f_back
+    module = str(frame.f_globals.get("__name__"))
+    if user is None or module.startswith("tenure."):
+        return None
+    owner, name = frame.f_locals.get("self"), frame.f_code.co_name
+    name = name if owner is None else f"{type(owner).__name__}.{name}".removesuffix(".__call__")
+    return ".".join([*(part for part in module.split(".") if not part.startswith("_")), name])

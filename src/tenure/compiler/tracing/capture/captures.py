@@ -39,6 +39,7 @@ from tenure.compiler.tracing.capture.foreign import foreign_errors_refused
 from tenure.compiler.tracing.capture.guards import MISSING, Check, Guards, always_stale
 from tenure.compiler.tracing.capture.randomness import Draws, is_generator
 from tenure.compiler.tracing.capture.unwatched import calls_observed, is_generated
+from tenure.compiler.tracing.capture.vectorized import vectorized
 from tenure.compiler.tracing.counterparts import Counterpart
 from tenure.compiler.tracing.session import ACTIVE, current, is_library_class, located, refusal, refuse
 from tenure.compiler.tracing.storage import Storage
@@ -287,8 +288,8 @@ class Captures:
             partial = functools.partial(part("func"), *part("args"), **part("keywords"))
             vars(partial).update(part("__dict__") if vars(value) else {})
             return partial
-        if kind is np.vectorize and value.signature is None and not value.excluded:
-            return functools.partial(functions.vectorized, part("pyfunc"), part("otypes"))
+        if kind is np.vectorize and value.signature is None:
+            return functools.partial(vectorized, part("pyfunc"), part("otypes"), part("excluded"))
         if kind is members.CACHED:
             form = functions.cached(self, value, path)
             own = [name for name in vars(value) if not name.startswith(("__", "cache_"))]

@@ -133,6 +133,10 @@ def extend(value: Any, path: str | None = None) -> Any:
     return Extended(value, path)
 
 
+def counterpart_of(value: Any) -> Any:
+    return value._counterpart() if type(value) is Extended else value
+
+
 def _is_scipys(kind: type) -> bool:
     return str(kind.__module__).startswith("scipy.")
 
@@ -149,8 +153,7 @@ def _construct(real: Any, name: str | None, /, *args: Any, **options: Any) -> An
     kind = CLASSES[real.__name__]
     if name and name not in vars(kind):
         raise missing(kind, name)
-    args = tuple(arg._counterpart() if type(arg) is Extended else arg for arg in args)
-    return (getattr(kind, name) if name else kind)(*args, **options)
+    return (getattr(kind, name) if name else kind)(*map(counterpart_of, args), **options)
 
 
 def _varies(value: Any) -> bool:

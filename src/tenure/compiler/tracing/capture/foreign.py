@@ -13,6 +13,7 @@ import numpy as np
 from tenure.compiler.tracing.array import is_traced
 from tenure.compiler.tracing.capture import libraries, standins, twins
 from tenure.compiler.tracing.capture.unwatched import Copied
+from tenure.compiler.tracing.counterparts import Counterpart
 from tenure.compiler.tracing.session import at_line, current
 from tenure.errors import TenureError, TraceError
 
@@ -60,6 +61,7 @@ def _is_form(value: object) -> bool:
     return (
         is_traced(value)
         or standins.is_standin(value)
+        or issubclass(kind, Counterpart)
         or kind in libraries.PROXIES
         or twins.original(kind) is not kind
     )

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tenure.compiler.tracing.array import asarray, is_traced
+from tenure.compiler.tracing.array import is_traced
 from tenure.compiler.tracing.capture import twins
 from tenure.compiler.tracing.capture.guards import MISSING
 from tenure.compiler.tracing.capture.namespace import Namespace, untraced
 from tenure.compiler.tracing.capture.unwatched import wraps_user_code
-from tenure.compiler.tracing.session import is_library, refuse
+from tenure.compiler.tracing.session import is_library
 
 if TYPE_CHECKING:
     from tenure.compiler.tracing.capture.captures import Captures
@@ -127,17 +127,6 @@ class Variable:
             self._guards.require(f"{self._path}.get(MISSING) is MISSING")
             return default[0]
         return self._get()
-
-
-def vectorized(function: Any, otypes: str | None, *args: Any) -> Any:
-    """What `np.vectorize` does."""
-    arrays = np.broadcast_arrays(*map(asarray, args))
-    results = [function(*items) for items in zip(*(array.flat for array in arrays), strict=True)]
-    if results and isinstance(results[0], tuple):
-        raise refuse("np.vectorize is traced for one result only", "call the function on whole arrays")
-    # NumPy takes the type from the first result.
-    dtype = otypes or (asarray(results[0]).dtype if results else float)
-    return asarray(results).astype(dtype).reshape(arrays[0].shape)
 
 
 def contents(cell: CellType) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.array import Ragged, Traced, adopt, asarray, varies
 from tenure.compiler.tracing.capture import randomness
 from tenure.compiler.tracing.capture.extended import Extended, ExtendedType, extend
+from tenure.compiler.tracing.capture.vectorized import Vectorize
 from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.session import ACTIVE
 
@@ -22,7 +23,17 @@ _FUNCTIONS = (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum))
 _CASTS = (int, float, np.float32, np.float64, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16)
 
 
-class Module:
+class _Shared:
+    """A copy of an object that holds a library's function or module holds that same one."""
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+class Module(_Shared):
     """A library's module. Its names are taken never to change, so they are not watched."""
 
     def __init__(self, module: ModuleType) -> None:
@@ -35,7 +46,7 @@ class Module:
         return form
 
 
-class Function:
+class Function(_Shared):
     """A library's function, which does something else when it is called while tracing."""
 
     def __init__(self, function: Any, traced: Callable[..., Any]) -> None:
@@ -47,6 +58,9 @@ class Function:
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._original, name)
         return (isinstance(self._original, np.ufunc) and proxy(value)) or value
+
+    def __mro_entries__(self, bases: Any) -> tuple[Any]:
+        return (self._original,)
 
     def __eq__(self, other: object) -> bool:
         return bool(self._original == original(other))
@@ -89,7 +103,7 @@ class Cast(type):
         return hash(cls._original)
 
 
-class Joiner:
+class Joiner(_Shared):
     """`np.r_` or `np.c_`."""
 
     def __init__(self, joiner: Any) -> None:
@@ -100,7 +114,7 @@ class Joiner:
         return dispatch.call_named(name, self._original.__getitem__, key)
 
 
-class Random:
+class Random(_Shared):
     """A generator of random numbers from outside the function. One draw would serve every system and call."""
 
     def __init__(self, name: str) -> None:
@@ -113,6 +127,7 @@ class Random:
         return Random(f"{self._name}.{name}")
 
 
+_VECTORIZE = Function(np.vectorize, Vectorize)
 PROXIES = (Module, Function, Cast, Joiner, Random, Extended, ExtendedType)
 
 
@@ -126,6 +141,8 @@ def proxy(value: Any) -> Any:
         return _module(value) if value.__name__.partition(".")[0] in _ROUTED else None
     if value is np.r_ or value is np.c_:
         return Joiner(value)
+    if value is np.vectorize:
+        return _VECTORIZE
     if not callable(value):
         return None
     if isinstance(value, type):
@@ -172,6 +189,8 @@ def _cast(kind: Any, value: Any) -> Any:
     if issubclass(type(value), Ragged) and kind not in (int, float):
         return value.astype(kind)
     array = asarray(value)
+    if kind in (int, float) and array.size != 1:
+        kind(np.empty(array.shape))  # NumPy raises the TypeError, which libraries catch to tell arrays apart.
     if kind is int and array.dtype.kind == "f":
         fail_where(np.isnan(array), Failure.RAISED, "cannot convert float NaN to integer", ValueError)
         fail_where(np.isinf(array), Failure.RAISED, "cannot convert float infinity to integer", OverflowError)

@@ -13,6 +13,7 @@ import numpy as np
 
 from tenure.compiler.tracing.array import Traced, asarray, varies
 from tenure.compiler.tracing.capture import libraries, members
+from tenure.compiler.tracing.capture.extended import Extended
 from tenure.compiler.tracing.capture.unwatched import Copied
 from tenure.compiler.tracing.counterparts import CLASSES
 from tenure.compiler.tracing.indices.selections import Selection
@@ -100,6 +101,10 @@ def untraced(obj: Any) -> Any:
     return obj if ACTIVE.get() is None else current().captures.original(obj)
 
 
+def _unextended(obj: Any) -> Any:
+    return libraries.original(obj) if type(obj) is Extended else obj
+
+
 def _type(*args: Any) -> Any:
     kind = type(*map(untraced, args))
     return kind if ACTIVE.get() is None else current().captures.root(kind)
@@ -160,9 +165,10 @@ def _sum(iterable: Any, /, start: Any = 0) -> Any:
 _BUILTINS = {
     "__build_class__": _build_class,
     "__import__": _import,
+    "callable": libraries.Function(callable, lambda obj: callable(_unextended(obj))),
     "float": libraries.proxy(float),
     "globals": lambda: cast(Namespace, sys._getframe(1).f_globals).whole(),
-    "hasattr": lambda obj, name: hasattr(untraced(obj) if type(obj) is Traced else obj, name),
+    "hasattr": lambda obj, name: hasattr(untraced(obj) if type(obj) is Traced else _unextended(obj), name),
     "int": libraries.proxy(int),
     "isinstance": lambda obj, kinds: isinstance(untraced(obj), untraced(kinds)),
     "issubclass": lambda kind, kinds: issubclass(untraced(kind), untraced(kinds)),

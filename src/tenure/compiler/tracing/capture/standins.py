@@ -22,10 +22,13 @@ from types import (
 )
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from tenure.compiler.tracing.array import varies
 from tenure.compiler.tracing.capture import members
 from tenure.compiler.tracing.capture.containers import CONTAINERS, Container
 from tenure.compiler.tracing.capture.guards import MISSING
-from tenure.compiler.tracing.session import is_library, is_library_class
+from tenure.compiler.tracing.session import is_library, is_library_class, refuse
 
 if TYPE_CHECKING:
     from tenure.compiler.tracing.capture.captures import Captures
@@ -211,6 +214,9 @@ def _container_method(standin: Any, name: str, /, *args: Any, **options: Any) ->
 def _construct(standin: Any, /, *args: Any, **options: Any) -> Any:
     """Call a class that has no twin."""
     captures, kind, _, _ = _state(standin)
+    if issubclass(kind, np.ndarray) and varies((args, options)):
+        problem = f"a {kind.__name__} is a subclass of ndarray, which cannot hold traced values"
+        raise refuse(problem, "compute with plain arrays, and convert the results outside")
     if not issubclass(kind, enum.Enum):
         return kind(*args, **options)
     return captures.root(kind(*map(captures.original, args)))

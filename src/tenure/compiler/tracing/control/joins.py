@@ -17,6 +17,7 @@ from tenure.compiler.tracing.array import BOOL, INT, Traced
 from tenure.compiler.tracing.builtin_numbers import is_builtin
 from tenure.compiler.tracing.capture import attributes
 from tenure.compiler.tracing.capture.attributes import Conflict
+from tenure.compiler.tracing.capture.extended import Extended, counterpart_of
 from tenure.compiler.tracing.control import heap
 from tenure.compiler.tracing.control.aliases import freeze_objects, link_arrays
 from tenure.compiler.tracing.control.arms import Arm
@@ -190,6 +191,8 @@ class Join:
         return Traced(storage)
 
     def _object(self, a: Any, b: Any) -> Any:
+        if type(a) is Extended or type(b) is Extended:
+            return self._value(counterpart_of(a), counterpart_of(b))
         captures, kind = current().captures, type(a)
         if kind is not type(b) or any(
             captures.original(x) is not x for x in (a, b) if not issubclass(kind, tuple)

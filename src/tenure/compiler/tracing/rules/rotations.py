@@ -16,8 +16,8 @@ from tenure.compiler.tracing.control.primitives import cond
 from tenure.compiler.tracing.counterparts import CLASSES, COUNTERPARTS, Counterpart
 from tenure.compiler.tracing.rules import quaternions
 from tenure.compiler.tracing.rules.elementwise import cast, where
-from tenure.compiler.tracing.session import is_library
-from tenure.errors import TraceError
+from tenure.compiler.tracing.session import is_library, located
+from tenure.errors import InputError, TraceError
 
 
 class Rotation(Counterpart):
@@ -177,8 +177,33 @@ class Rotation(Counterpart):
         return self._q
 
 
+class Slerp(Counterpart):
+    public_name = "scipy.spatial.transform.Slerp"
+
+    def __init__(self, times: Any, rotations: Any) -> None:
+        self.times, self.rotations = cast(times, float), _of(_quaternions(rotations))
+        if self.times.shape != self.rotations.shape or self.times.ndim != 1 or len(self.times) < 2:
+            raise InputError(located("Slerp takes two or more rotations, and one time for each"))
+        _require(np.logical_not(np.diff(self.times) <= 0), "the times of a Slerp must increase")
+
+    def __call__(self, times: Any) -> Rotation:
+        t, knots = cast(times, float), self.times
+        _require(np.logical_not((t < knots[0]) | (t > knots[-1])), "a time lies outside those of the Slerp")
+        turns = (self.rotations[:-1].inv() * self.rotations[1:]).as_rotvec()
+        piece = np.clip(np.searchsorted(knots, t) - 1, 0, len(knots) - 2)
+        share = (t - knots[piece]) / np.diff(knots)[piece]
+        return self.rotations[piece] * Rotation.from_rotvec(turns[piece] * np.expand_dims(share, -1))
+
+
 def _of(q: Any) -> Rotation:
     return Rotation(q, normalize=False)
+
+
+def _knots(starts: Any, turns: Any) -> Rotation:
+    """All rotations of SciPy's `Slerp`, which keeps the start of each piece and the turn across it."""
+    starts = _of(_quaternions(starts))
+    knots: Rotation = Rotation.concatenate([starts, starts[-1] * Rotation.from_rotvec(turns[-1])])
+    return knots
 
 
 def _quaternions(rotation: Any) -> Any:
@@ -237,5 +262,6 @@ def _shortest(source: Any, target: Any) -> Rotation:
     return _of(quaternions.from_vector(axis / np.linalg.norm(axis) * np.arctan2(sine, cosine)))
 
 
-CLASSES["Rotation"] = Rotation
+CLASSES.update(Rotation=Rotation, Slerp=Slerp)
+COUNTERPARTS["Slerp"] = lambda read: Slerp(read("times"), _knots(read("rotations"), read("rotvecs")))
 COUNTERPARTS["Rotation"] = lambda read: _of(read("as_quat")())
