@@ -216,7 +216,6 @@ def test_shared_work_runs_once_and_a_scan_turn_by_turn(gpu):
         close(result[2], wanted)
 
 
-@needs_fake
 def test_long_vectors_need_no_library(gpu):
     def summary(x, at):
         return x.sum(), np.linalg.norm(x * 1e200), (x - x.min()).max(), x[at]
@@ -227,7 +226,7 @@ def test_long_vectors_need_no_library(gpu):
         results, (x[1].sum(), np.linalg.norm(x[1]) * 1e200, np.ptp(x[1]), x[1, at[1]]), strict=True
     ):
         close(result[1], wanted)
-    assert fake.ledger(0)["handles"] == 0
+    assert not gpu._libraries._handles
 
 
 def test_loops_branches_and_failures_that_depend_on_the_data(gpu):
