@@ -203,13 +203,25 @@ void store_system(const Step& step, Frame& frame) {
   });
 }
 
+// Scattered reads miss the cache one by one. If they will reach most lines of a column that fits in the
+// cache, it is faster to fetch all of it in order.
+template <class Stored>
+void prefetch_column(const Matrix<Stored>& table, Index reads) {
+  constexpr Index kLine = 64 / sizeof(Stored), kMost = (1 << 19) / sizeof(Stored);
+  if (table.cols != 1 || table.row_stride != 1 || table.rows > lesser(kMost, reads * kLine)) return;
+  for (Index i = 0; i < table.rows; i += kLine) __builtin_prefetch(table.data + i);
+}
+
 template <class V>
 void gather(const Step& step, Frame& frame) {
   const Operand& table = step.operands[1];
   const Matrix<V> out = matrix<V>(step.operands[0], frame), indices = matrix<V>(step.operands[2], frame);
   with_input_type(table.element, [&]<class Stored>(Stored*) {
-    for (int lane = 0; lane < kLanesOf<V>; ++lane)
-      gather_lane(out, matrix_at<Stored>(frame.systems[table.argument][lane], table, frame), indices, lane);
+    for (int lane = 0; lane < kLanesOf<V>; ++lane) {
+      const auto rows = matrix_at<Stored>(frame.systems[table.argument][lane], table, frame);
+      if constexpr (kLanesOf<V> == 1) prefetch_column(rows, out.rows);
+      gather_lane(out, rows, indices, lane);
+    }
   });
 }
 
