@@ -94,6 +94,29 @@ def test_solvers_run_in_scans_and_branches():
     )
 
 
+def test_results_merge_and_failures_can_be_caught():
+    def solve(c):
+        found = opt.root(Square(c), 1) if c > 1 else opt.root(Square(-c), -1)
+        if not found.success:
+            raise RuntimeError(found.message)
+        try:
+            return found.x[0], opt.newton(Square(c), 1.0)
+        except RuntimeError:
+            return found.x[0], -1.0
+
+    roots, info = statuses(interpreted(solve, "()"), np.array([4, -9, 0.25]))
+    assert info == [0, 0, 4]
+    np.testing.assert_allclose(roots, [[2, -3, np.nan], [2, -1, np.nan]])
+
+
+def test_bounds_that_differ_by_system_on_scipys_own_function():
+    def solve(upper):
+        return opt.minimize(opt.rosen, [0, 0], jac=opt.rosen_der, bounds=opt.Bounds(-1, [upper, 9])).x
+
+    upper = np.array([0.2, 0.5, 0.9])
+    np.testing.assert_allclose(interpreted(solve, "()")(upper), np.column_stack([upper, upper**2]), atol=1e-5)
+
+
 def test_max_iterations_bounds_a_solver():
     solve = tn.compile("()", max_iterations=5)(lambda c: opt.newton(Square(c), 1.0))
     assert statuses(solve, np.array([1.1, 1e6]))[1] == [0, 3]
@@ -118,6 +141,7 @@ REFUSED = {
     "band": lambda y: opt.fsolve(np.sin, y, band=(1, 1)),
     "maxiter is traced": lambda y: opt.newton(np.sin, y, maxiter=y[0]),
     "unheard": lambda y: opt.brentq(np.sin, y[0], y[1], unheard=1),
+    "use brentq": lambda y: opt.bisect(Square(y[0]), 0, 9),
     "message": lambda y: y * ("converged" in opt.root(np.sin, y).message),
 }
 

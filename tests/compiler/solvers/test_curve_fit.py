@@ -88,6 +88,18 @@ def test_points_with_nan_can_be_omitted(sigma):
     assert_close(interpreted(fit, "(m),(m)")(ts, ys), looped(fit, ts, ys), 1e-3)
 
 
+@pytest.mark.parametrize("sigma", [None, CORRELATED], ids=["none", "matrix"])
+def test_a_point_at_which_the_chain_rule_gives_nan(sigma):
+    def stretched(t, height, time, power):
+        return height * np.exp(-((t / time) ** power))
+
+    def fit(y):
+        return curve_fit(stretched, T, y, p0=[2, 1, 0.7], sigma=sigma, bounds=(0, 9))
+
+    ys = np.random.default_rng(3).normal(stretched(T, 2, 1.3, 0.6), 0.03, (10, len(T)))
+    assert_close(interpreted(fit)(ys), looped(fit, ys), 1e-4)
+
+
 def test_a_covariance_that_cannot_be_estimated():
     def unused(t, a, b):
         return a * t

@@ -11,7 +11,7 @@ import numpy as np
 from tenure.compiler.solvers.box import Box
 from tenure.compiler.solvers.precision import by_type, epsilon, smallest
 from tenure.compiler.solvers.triangles import Reduced
-from tenure.compiler.solvers.trust_region import trust_step
+from tenure.compiler.solvers.trust_region import Step, trust_step
 from tenure.compiler.tracing.control.primitives import bounded_loop
 
 # A first step to a bound stops short of it, since many models are degenerate there, as at a height of 0.
@@ -47,10 +47,8 @@ class Fit(NamedTuple):
     first_size: Any
     scale: Any
     radius: Any
-    trial: Any
-    predicted: Any  # The fraction of the cost that the model expects the trial to remove.
-    is_damped: Any
-    pinned: Any
+    step: Step
+    predicted: Any  # The fraction of the cost that the model expects the step to remove.
     evaluations: Any
     stop: Any
 
@@ -67,74 +65,60 @@ def marquardt(
     The first iteration evaluates the start, so that the graph holds the model only once. Unless a `scale` is
     given, each unknown is measured by the greatest length that its column of the Jacobian has had.
     """
-    n, eps = len(start), epsilon()
     # The gain that is tested is that of the step to come, which is far below that of the last one.
-    ftol = by_type(1e-12, 1e-6) if criteria.ftol is None else np.maximum(1e-4 * criteria.ftol, eps)
-    xtol = by_type(1e-8, 1e-5) if criteria.xtol is None else np.maximum(criteria.xtol, 2 * eps)
+    criteria = criteria._replace(
+        ftol=by_type(1e-12, 1e-6) if criteria.ftol is None else np.maximum(1e-4 * criteria.ftol, epsilon()),
+        xtol=by_type(1e-8, 1e-5) if criteria.xtol is None else np.maximum(criteria.xtol, 2 * epsilon()),
+    )
 
     def iterate(old: Fit) -> Fit:
-        new = linearize(old.trial)
-        is_first, is_finite = old.evaluations == 0, np.isfinite(np.sum(new.r) + np.sum(new.q) + new.size)
-        gain = np.where(is_finite, 1 - (new.size / old.model.size) ** 2, -np.inf)
-        is_better = is_first | (gain > 1e-4 * np.maximum(old.predicted, 0) - 4 * eps)
-        is_poor = ~is_first & ~((old.predicted > 0) & (gain > 0.25 * old.predicted))
-        if box is not None:
-            # The last hop onto a bound gains too little to measure, and says nothing about the radius.
-            lands = ((old.pinned != 0) & (old.trial != old.x)).any()
-            lands &= (abs(old.predicted) <= ftol) & (gain > -(eps**0.5))
-            is_better, is_poor = is_better | lands, is_poor & ~lands
-        x = np.where(is_better, old.trial, old.x)
-        r, q, size = model = Reduced(
-            *(np.where(is_better, *pair) for pair in zip(new, old.model, strict=True))
-        )
-        taken = old.trial - old.x
+        tried, is_first = linearize(old.step.target), old.evaluations == 0
+        verdict = _judge(old, tried, criteria)
+        x = np.where(verdict.is_accepted, old.step.target, old.x)
+        pairs = zip(tried, old.model, strict=True)
+        r, q, size = model = Reduced(*(np.where(verdict.is_accepted, *pair) for pair in pairs))
 
-        lengths = np.linalg.norm(r, axis=0)
-        weights = np.maximum(old.scale, lengths) if scale is None else scale
+        weights = np.maximum(old.scale, np.linalg.norm(r, axis=0)) if scale is None else scale
         metric = np.where(weights > 0, weights, 1.0)
-        radius = np.where(
-            is_first,
-            _first_radius(metric * x, size if scale is None else 1.0),
-            _next_radius(old.radius, np.linalg.norm(metric * taken), gain, old.predicted, is_poor),
-        )
-        step = trust_step(r, q, x, metric, radius, box, np.where(old.pinned == 0, _FIRST_REACH, 1.0))
+        first_radius = _first_radius(metric * x, size if scale is None else 1.0)
+        radius = np.where(is_first, first_radius, _next_radius(old, metric, verdict))
+        step = trust_step(r, q, x, metric, radius, box, np.where(old.step.pinned == 0, _FIRST_REACH, 1.0))
         change = r @ (step.target - x) / size
         predicted = -change @ (2 * q / size + change)
 
-        # A step that is short only because the region is still growing, or a bound is near, proves nothing.
-        is_flat = (abs(predicted) <= ftol) & (~step.is_damped | is_poor)
-        # An unknown near zero is settled once its steps are lost in the rounding of the others' terms.
-        noise = np.fmin(4 * eps * np.max(lengths * abs(x)) / lengths, xtol * np.max(abs(x)))
-        is_still = (np.maximum(abs(taken), abs(step.target - x)) <= xtol * abs(x) + noise).all() & ~is_first
-        is_still &= ~old.is_damped | is_poor
-        if box is not None:
-            is_settled = ((step.pinned == 0) | (step.target == x)).all()
-            is_flat, is_still = is_flat & is_settled, is_still & (is_settled | is_poor)
-        # No relative test can pass at a multiple root at the origin, to which convergence is linear.
         first_size = np.where(is_first, size, old.first_size)
-        is_creeping = (
-            (size > 1e-3 * old.model.size) & (abs(taken) <= xtol * np.max(abs(start))).all() & ~is_poor
-        )
-        stop = np.select(
-            [
-                is_first & ~is_finite,
-                (size <= smallest()) | (is_creeping & (size <= eps * first_size)),
-                _is_level(criteria, r, q, lengths, size, step.pinned * (step.target == x)),
-                is_flat,
-                is_still,
-            ],
-            list(map(float, [Stop.NOT_FINITE, Stop.VANISHED, Stop.GRADIENT, Stop.COST, Stop.STEP])),
-            float(Stop.LIMIT),
-        )
-        following = step.target, predicted, step.is_damped, step.pinned
-        return Fit(x, model, first_size, weights, radius, *following, old.evaluations + 1, stop)
+        new = Fit(x, model, first_size, weights, radius, step, predicted, old.evaluations + 1, old.stop)
+        return new._replace(stop=_stop(old, new, verdict, criteria, start))
 
-    zeros = np.zeros(n)
-    first = Fit(start, Reduced(np.eye(n), zeros, np.inf), 0.0, zeros, 0.0, start, 0.0, False, zeros, 0, 0.0)
-    fit: Fit = bounded_loop(lambda fit: fit.stop == float(Stop.LIMIT), iterate, first, criteria.evaluations)[
-        1
-    ]
-    return fit
+    def is_running(fit: Fit) -> Any:
+        return fit.stop == Stop.LIMIT
+
+    zeros = np.zeros(len(start))
+    unknown = Reduced(np.diag(zeros), zeros, np.inf)
+    first = Fit(start, unknown, 0.0, zeros, 0.0, Step(start, False, zeros), 0.0, 0, Stop.LIMIT)
+    last: Fit = bounded_loop(is_running, iterate, first, criteria.evaluations)[1]
+    return last
+
+
+class _Verdict(NamedTuple):
+    gain: Any  # The fraction of the cost that the step removed, or -inf if its end is not finite.
+    is_accepted: Any
+    is_poor: Any  # Whether the model predicted the gain so badly that the region must shrink.
+
+
+def _judge(old: Fit, tried: Reduced, criteria: Criteria) -> _Verdict:
+    is_finite = np.isfinite(np.sum(tried.r) + np.sum(tried.q) + tried.size)
+    gain = np.where(is_finite, 1 - (tried.size / old.model.size) ** 2, -np.inf)
+    # The last hop onto a bound gains too little to measure, and says nothing about the radius.
+    lands = _nears_bound(old) & (abs(old.predicted) <= criteria.ftol) & (gain > -(epsilon() ** 0.5))
+    is_exempt = lands | (old.evaluations == 0)
+    is_lower = gain > 1e-4 * np.maximum(old.predicted, 0) - 4 * epsilon()
+    is_fair = (old.predicted > 0) & (gain > 0.25 * old.predicted)
+    return _Verdict(gain, is_exempt | is_lower, ~(is_exempt | is_fair))
+
+
+def _nears_bound(fit: Fit) -> Any:
+    return ((fit.step.pinned != 0) & (fit.step.target != fit.x)).any()
 
 
 def _first_radius(scaled: Any, fallback: Any) -> Any:
@@ -142,15 +126,41 @@ def _first_radius(scaled: Any, fallback: Any) -> Any:
     return np.where(length > 1e-4 * fallback, length, fallback)
 
 
-def _next_radius(radius: Any, length: Any, gain: Any, predicted: Any, is_poor: Any) -> Any:
-    shrunk = np.where(gain > -1, 0.5, 0.25) * np.fmin(radius, length)
-    return np.where(
-        is_poor, shrunk, np.where(gain > 0.75 * predicted, np.maximum(radius, 2 * length), radius)
-    )
+def _next_radius(old: Fit, metric: Any, verdict: _Verdict) -> Any:
+    length = np.linalg.norm(metric * (old.step.target - old.x))
+    shrunk = np.where(verdict.gain > -1, 0.5, 0.25) * np.fmin(old.radius, length)
+    grown = np.where(verdict.gain > 0.75 * old.predicted, np.maximum(old.radius, 2 * length), old.radius)
+    return np.where(verdict.is_poor, shrunk, grown)
 
 
-def _is_level(criteria: Criteria, r: Any, q: Any, lengths: Any, size: Any, blocked: Any) -> Any:
-    if criteria.gtol is None:
-        return np.False_
-    unit = lengths * size if criteria.is_gtol_cosine else 1.0
-    return ((abs(q @ r) <= criteria.gtol * unit) | (blocked != 0)).all()
+def _stop(old: Fit, new: Fit, verdict: _Verdict, criteria: Criteria, start: Any) -> Any:
+    """A step that is short only because the region is still growing, or a bound is near, proves nothing."""
+    eps, xtol, is_first, is_poor = epsilon(), criteria.xtol, old.evaluations == 0, verdict.is_poor
+    (r, q, size), magnitude = new.model, abs(new.x)
+    lengths = np.linalg.norm(r, axis=0)
+    taken, coming = abs(old.step.target - old.x), abs(new.step.target - new.x)
+
+    is_flat = (abs(new.predicted) <= criteria.ftol) & ~_nears_bound(new) & (is_poor | ~new.step.is_damped)
+
+    # An unknown near zero is settled once its steps are lost in the rounding of the others' terms.
+    noise = np.fmin(4 * eps * np.max(lengths * magnitude) / lengths, xtol * np.max(magnitude))
+    is_still = (np.maximum(taken, coming) <= xtol * magnitude + noise).all() & ~is_first
+    is_still &= is_poor | ~(old.step.is_damped | _nears_bound(new))
+
+    # No relative test can pass at a multiple root at the origin, to which convergence is linear.
+    creeps = (size > 1e-3 * old.model.size) & (taken <= xtol * np.max(abs(start))).all() & ~is_poor
+    has_vanished = (size <= smallest()) | (creeps & (size <= eps * new.first_size))
+
+    is_level = np.False_
+    if criteria.gtol is not None:
+        unit = lengths * size if criteria.is_gtol_cosine else 1.0
+        is_level = ((abs(q @ r) <= criteria.gtol * unit) | ((new.step.pinned != 0) & (coming == 0))).all()
+
+    reasons = {
+        Stop.NOT_FINITE: is_first & (verdict.gain == -np.inf),
+        Stop.VANISHED: has_vanished,
+        Stop.GRADIENT: is_level,
+        Stop.COST: is_flat,
+        Stop.STEP: is_still,
+    }
+    return np.select(list(reasons.values()), list(reasons), Stop.LIMIT)

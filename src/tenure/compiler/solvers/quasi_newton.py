@@ -116,14 +116,14 @@ def bfgs(evaluate: Callable[[Any], tuple[Any, Any]], start: Any, goal: Goal, box
                 is_stuck & (old.is_fresh | must_grow),
                 (iterations >= goal.iterations) | (old.evaluations + 1 >= goal.evaluations),
             ],
-            list(map(float, [Outcome.NOT_FINITE, Outcome.CONVERGED, Outcome.STALLED, Outcome.LIMIT])),
-            float(Outcome.RUNNING),
+            [Outcome.NOT_FINITE, Outcome.CONVERGED, Outcome.STALLED, Outcome.LIMIT],
+            Outcome.RUNNING,
         )
         return Descent(
             x, value, gradient, inverse, is_fresh, following, iterations, old.evaluations + 1, outcome
         )
 
-    zeros, running = np.zeros(n), float(Outcome.RUNNING)
+    zeros, running = np.zeros(n), Outcome.RUNNING
     first = Descent(start, 0.0, zeros, np.eye(n), True, Search(zeros, 0.0, 0.0, np.inf, 0), 0, 0, running)
     last: Descent = bounded_loop(lambda state: state.outcome == running, iterate, first, goal.evaluations)[1]
     return last

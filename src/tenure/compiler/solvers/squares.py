@@ -36,8 +36,12 @@ class Squares:
         slopes: Callable[[Any], Any] | None,
         n: int,
         loss: Loss | None = None,
+        whiten: Callable[[Any], Any] = lambda rows: rows,
     ) -> Squares:
-        """The residuals of `n` unknowns, with the Jacobian that `slopes` gives, or else the exact one."""
+        """The residuals of `n` unknowns, with the Jacobian that `slopes` gives, or else the exact one.
+
+        `whiten` is a linear map that is applied to both.
+        """
         residuals = Recording(function, (n,))
         if len(residuals.shape) != 1:
             raise InputError(located(f"{name}: the residuals have shape {residuals.shape}; flatten them"))
@@ -46,9 +50,11 @@ class Squares:
             values, matrix = (residuals(x), slopes(x)) if slopes else value_and_jacobian(residuals, x)
             if matrix.shape != (shape := (len(values), n)):
                 raise InputError(located(f"{name}: the Jacobian has shape {matrix.shape}, and not {shape}"))
-            return matrix, values
+            # The chain rule gives 0 * inf for sqrt(a * t) at t = 0, where `a` has no effect. A residual that
+            # is NaN itself still spoils the point.
+            return whiten(matrix if slopes else np.where(np.isnan(matrix), 0.0, matrix)), whiten(values)
 
-        return cls(residuals, Recording(both, (n,)), loss)
+        return cls(Recording(lambda x: whiten(residuals(x)), (n,)), Recording(both, (n,)), loss)
 
     def iterate(self, start: Any, criteria: Criteria, box: Box | None = None, scale: Any = None) -> Fit:
         """The last state of the iteration, which has no derivatives."""
@@ -57,7 +63,7 @@ class Squares:
         return fit
 
     def minimum(self, fit: Fit, box: Box | None) -> Any:
-        return stationary(self.gradient, fit.x, box, fit.pinned)
+        return stationary(self.gradient, fit.x, box, fit.step.pinned)
 
     def cost(self, x: Any) -> Any:
         residuals = self.residuals(x)

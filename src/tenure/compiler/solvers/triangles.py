@@ -44,7 +44,7 @@ def reduced(jacobian: Any, residuals: Any) -> Reduced:
     gram = joined.T @ joined
     squares, rows = gram.diagonal(), _cholesky_rows(gram, n)
     # This is the trace of the inverse of JᵀJ for columns of length 1, which is about its condition number.
-    condition = np.sum(_solve_or_nan(rows[:, :n], np.eye(n)) ** 2 * squares[:n, None])
+    condition = np.sum(_inverse_or_nan(rows[:, :n]) ** 2 * squares[:n, None])
     is_accurate = (condition < epsilon() ** -0.5) & ((smallest() < squares) & (squares < np.inf)).all()
     found: Reduced = cond(
         is_accurate, lambda: Reduced(rows[:, :n], rows[:, n], np.sqrt(squares[n])), by_reflections
@@ -62,10 +62,11 @@ def _cholesky_rows(matrix: Any, count: int) -> Any:
     return np.stack(rows)
 
 
-def _solve_or_nan(upper: Any, b: Any) -> Any:
-    return solve_triangular(
-        np.where(np.eye(len(upper), dtype=bool) & (upper == 0), np.nan, upper), b, lower=False
-    )
+def _inverse_or_nan(upper: Any, factor: Any = 1.0) -> Any:
+    """The factor times the inverse. A zero on the diagonal is no failure."""
+    identity = np.eye(len(upper))
+    regular: Any = np.where((identity == 1) & (upper == 0), np.nan, upper)
+    return solve_triangular(regular, factor * identity, lower=False)
 
 
 def covariance(r: Any, deviation: Any, rows: int, *, is_pseudo: bool) -> Any:
@@ -75,7 +76,7 @@ def covariance(r: Any, deviation: Any, rows: int, *, is_pseudo: bool) -> Any:
     """
     n, cutoff = len(r), epsilon() * max(rows, len(r)) ** 0.5
     is_singular = (abs(r.diagonal()) <= cutoff * np.linalg.norm(r, axis=0)).any()
-    root = solve_triangular(np.where(is_singular, np.eye(n), r), deviation * np.eye(n), lower=False)
+    root = _inverse_or_nan(r, deviation)
     if not is_pseudo:
         return np.where(is_singular, np.inf, root @ root.T)
     root = cond(

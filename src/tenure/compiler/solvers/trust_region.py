@@ -40,7 +40,7 @@ def trust_step(r: Any, q: Any, x: Any, scale: Any, radius: Any, box: Box | None,
         diagonal = np.maximum(np.sqrt(damping), floor)
         t = triangular(np.block([[a, q[:, None]], [np.diag(diagonal), np.zeros((n, 1))]]))
         # Cancellation can still leave an exact zero, which must not count as a singular matrix.
-        upper = np.where(np.eye(n, dtype=bool) & (t[:n, :n] == 0), 1.0, t[:n, :n])
+        upper: Any = np.where(np.eye(n, dtype=bool) & (t[:n, :n] == 0), 1.0, t[:n, :n])
         p = -solve_triangular(upper, t[:n, n], lower=False)
         length = np.linalg.norm(p)
         w = solve_triangular(upper, p / length, lower=False, trans=True)

@@ -1,3 +1,10 @@
 """The functions of `scipy.optimize`: their arguments, their results, and the ways in which they fail."""
 
-from tenure.compiler.solvers.calls import curve_fit, least_squares, minimize, scalar_roots, systems  # noqa: F401
+from tenure.compiler.solvers.calls import (
+    accessories,
+    curve_fit,
+    least_squares,
+    minimize,
+    scalar_roots,
+    systems,
+)

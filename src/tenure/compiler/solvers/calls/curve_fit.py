@@ -11,7 +11,7 @@ import numpy as np
 from tenure.compiler.solvers.box import Box
 from tenure.compiler.solvers.calls import arguments, least_squares
 from tenure.compiler.solvers.calls.arguments import invalid, reject_where
-from tenure.compiler.solvers.calls.results import Message, integer
+from tenure.compiler.solvers.calls.results import MESSAGE, integer, minpack_status
 from tenure.compiler.solvers.calls.routing import solver
 from tenure.compiler.solvers.marquardt import Stop
 from tenure.compiler.solvers.recording import floats
@@ -61,14 +61,14 @@ def curve_fit(
         difference = floats(f(x, *p)) - y
         if difference.ndim != 1:
             raise invalid(_NAME, f"the model and ydata differ by shape {difference.shape}; flatten both")
-        return whiten(difference)
+        return difference
 
     def slopes(p: Any) -> Any:
         matrix = floats(jac(x, *p))
-        return whiten(matrix.T if options.get("col_deriv") else matrix)
+        return matrix.T if options.get("col_deriv") else matrix
 
     loss = least_squares.loss_of(_NAME, options.get("loss", "linear"), options.get("f_scale", 1.0))
-    squares = Squares.of(_NAME, residuals, slopes if callable(jac) else None, n, loss)
+    squares = Squares.of(_NAME, residuals, slopes if callable(jac) else None, n, loss, whiten)
     (rows,) = squares.residuals.shape
     if is_lm and rows < n:
         raise TypeError(located(f"curve_fit: {n} parameters cannot be fitted to {rows} points"))
@@ -80,7 +80,7 @@ def curve_fit(
     start = _feasible(box, n) if p0 is None else p0
     fit = least_squares.solve(_NAME, squares, start, box, method, options.get("x_scale"), most, tolerances)
     problem = "Optimal parameters not found: the limit on evaluations was reached"
-    arguments.fail_unconverged(_NAME, fit.stop == float(Stop.LIMIT), problem)
+    arguments.fail_unconverged(_NAME, fit.stop == Stop.LIMIT, problem)
 
     popt = squares.minimum(fit, box)
     r, size = squares.factor(popt, fit)
@@ -89,9 +89,8 @@ def curve_fit(
     pcov = pcov if absolute_sigma else np.where(count > n, pcov, np.inf)
     if not full_output:
         return popt, pcov
-    status = least_squares.status(fit)
-    ier = np.where(status == int(Stop.GRADIENT), 4, status - 1) if is_lm else status  # MINPACK's numbers.
-    return popt, pcov, {"nfev": integer(fit.evaluations), "fvec": squares.residuals(popt)}, Message(), ier
+    ier = minpack_status(fit) if is_lm else least_squares.status(fit)
+    return popt, pcov, {"nfev": integer(fit.evaluations), "fvec": squares.residuals(popt)}, MESSAGE, ier
 
 
 def _count_parameters(model: Any) -> int:
@@ -151,5 +150,5 @@ def _whitening(sigma: Any, m: int, kept: Any) -> Callable[[Any], Any]:
         return lambda rows: (masked(rows).T * weights).T
     if sigma.shape != (m, m):
         raise invalid(_NAME, f"sigma has shape {sigma.shape}, for {m} points")
-    lower = cholesky(sigma if kept is None else np.where(kept[:, None] & kept, sigma, np.eye(m)))
+    lower = cholesky(sigma if kept is None else floats(np.where(kept[:, None] & kept, sigma, np.eye(m))))
     return lambda rows: solve_triangular(lower, masked(rows), lower=True)

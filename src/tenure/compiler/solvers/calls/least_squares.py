@@ -10,7 +10,7 @@ import numpy as np
 from tenure.compiler.solvers.box import Box
 from tenure.compiler.solvers.calls import arguments
 from tenure.compiler.solvers.calls.arguments import invalid, reject_where
-from tenure.compiler.solvers.calls.results import Message, integer, result
+from tenure.compiler.solvers.calls.results import MESSAGE, integer, result
 from tenure.compiler.solvers.calls.routing import solver
 from tenure.compiler.solvers.losses import LOSSES, Loss
 from tenure.compiler.solvers.marquardt import Criteria, Fit, Stop
@@ -67,7 +67,7 @@ def least_squares(
 
     x = squares.minimum(fit, box)
     gradient, count = squares.gradient(x), integer(fit.evaluations)
-    active = fit.pinned
+    active = fit.step.pinned
     if box is not None:
         active = np.where(x == box.lower, -1.0, np.where(x == box.upper, 1.0, active))
     arrays = {
@@ -76,14 +76,14 @@ def least_squares(
         "fun": squares.residuals(x),
         "jac": squares.weighted_jacobian(x),
         "grad": gradient,
-        "optimality": np.max(abs(np.where(fit.pinned == 0, gradient, 0.0))),
+        "optimality": np.max(abs(np.where(fit.step.pinned == 0, gradient, 0.0))),
         "active_mask": integer(active),
         "nfev": count,
         "njev": count.copy(),
         "status": status(fit),
         "success": fit.stop > 0,
     }
-    return result(arrays, message=Message())
+    return result(arrays, message=MESSAGE)
 
 
 def solve(
@@ -110,12 +110,12 @@ def solve(
     criteria = Criteria(evaluations, **given, is_gtol_cosine=method == "lm")
     fit = squares.iterate(x0, criteria, box, _scale_of(name, x_scale, len(x0)))
     problem = "the residuals or their derivatives are not finite at the initial guess"
-    reject_where(name, fit.stop == float(Stop.NOT_FINITE), problem)
+    reject_where(name, fit.stop == Stop.NOT_FINITE, problem)
     return fit
 
 
 def status(fit: Fit) -> Any:
-    return integer(np.where(fit.stop == float(Stop.VANISHED), float(Stop.GRADIENT), fit.stop))
+    return integer(np.where(fit.stop == Stop.VANISHED, Stop.GRADIENT, fit.stop))
 
 
 def sides_of(name: str, bounds: Any) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from tenure.compiler.solvers.box import Box, stationary
 from tenure.compiler.solvers.calls import arguments
 from tenure.compiler.solvers.calls.arguments import invalid, reject_where
-from tenure.compiler.solvers.calls.results import Message, integer, result
+from tenure.compiler.solvers.calls.results import MESSAGE, integer, result
 from tenure.compiler.solvers.calls.routing import solver
 from tenure.compiler.solvers.precision import by_type
 from tenure.compiler.solvers.quasi_newton import Goal, Outcome, bfgs
@@ -80,17 +80,17 @@ def minimize(
         "nfev": count,
         "njev": count.copy(),
         "status": integer(last.outcome),
-        "success": last.outcome == float(Outcome.CONVERGED),
+        "success": last.outcome == Outcome.CONVERGED,
     }
     if method == "bfgs":
         arrays["hess_inv"] = inverse_or_nan(value_and_jacobian(gradient, x)[1])
     elif method == "l-bfgs-b":
         return result(
             arrays,
-            message=Message(),
+            message=MESSAGE,
             hess_inv=InverseHessian(inverse_or_nan(value_and_jacobian(gradient, x)[1])),
         )
-    return result(arrays, message=Message())
+    return result(arrays, message=MESSAGE)
 
 
 def _objective(fun: Any, jac: Any, args: tuple[Any, ...], n: int) -> Callable[[Any], tuple[Any, Any]]:

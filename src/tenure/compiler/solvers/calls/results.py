@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+import numpy as np
+
+from tenure.compiler.solvers.marquardt import Fit, Stop
 from tenure.compiler.tracing.array import INT, asarray
 from tenure.compiler.tracing.session import refuse
 
 
-class Message:
+class _Message:
     """Stands for the words in which SciPy says why it stopped. They can be shown, but not tested."""
 
     def __repr__(self) -> str:
@@ -26,6 +29,9 @@ class Message:
         self._refuse()
 
 
+MESSAGE = _Message()  # There is only one, so that the results of two branches can be merged.
+
+
 def result(arrays: Mapping[str, Any], **others: Any) -> Any:
     """An `OptimizeResult`. The `others` are attributes but no items, so a compiled function can return it."""
     from scipy.optimize import OptimizeResult
@@ -33,6 +39,12 @@ def result(arrays: Mapping[str, Any], **others: Any) -> Any:
     made = OptimizeResult(arrays)
     vars(made).update(others)
     return made
+
+
+def minpack_status(fit: Fit) -> Any:
+    """The number that SciPy's method `lm` gives for the reason to stop."""
+    reasons = [fit.stop == Stop.COST, fit.stop == Stop.STEP, fit.stop > Stop.LIMIT]
+    return np.select(reasons, [1, 2, 4], 5)
 
 
 def integer(value: Any) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tenure.compiler.tracing.array import adopt, is_traced, numbers, varies
+from tenure.compiler.tracing.counterparts import Counterpart
 from tenure.compiler.tracing.dispatch import HIGHER_ORDER, Rule
 from tenure.compiler.tracing.session import refuse
 
@@ -18,9 +19,13 @@ class _Varies(BaseException):
 
 def solver(rule: Rule) -> Rule:
     """Register the rule for the function of `scipy.optimize` that has its name."""
+    route(rule.__name__, rule)
+    return rule
 
+
+def route(name: str, rule: Rule) -> None:
     def call(original: Any, /, *args: Any, **options: Any) -> Any:
-        if not varies(args) and not varies(options):
+        if not any(isinstance(arg, Counterpart) or varies(arg) for arg in (*args, *options.values())):
             try:
                 return _on_constants(original, args, options)
             except _Varies:
@@ -28,13 +33,10 @@ def solver(rule: Rule) -> Rule:
         try:
             inspect.signature(rule).bind(*args, **options)
         except TypeError as error:
-            raise refuse(
-                f"{rule.__name__} cannot be traced like this ({error})", "use its plain form"
-            ) from None
+            raise refuse(f"{name} cannot be traced like this ({error})", "use its plain form") from None
         return rule(*args, **options)
 
-    HIGHER_ORDER[f"scipy.optimize.{rule.__name__}"] = call
-    return rule
+    HIGHER_ORDER[f"scipy.optimize.{name}"] = call
 
 
 def _on_constants(original: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:

@@ -12,7 +12,7 @@ from tenure.compiler.solvers import newton as iteration
 from tenure.compiler.solvers.bracketing import Point, brent
 from tenure.compiler.solvers.calls import arguments
 from tenure.compiler.solvers.calls.arguments import invalid, reject_where
-from tenure.compiler.solvers.calls.results import Message, integer, result
+from tenure.compiler.solvers.calls.results import MESSAGE, integer, result
 from tenure.compiler.solvers.calls.routing import solver
 from tenure.compiler.solvers.precision import by_type, epsilon
 from tenure.compiler.solvers.recording import Recording, floats
@@ -136,4 +136,4 @@ def _exact_slope(function: Callable[[Any], Any]) -> iteration.Slope:
 
 def _report(x: Any, converged: Any, iterations: Any, calls: Any, method: str) -> Any:
     counts = {"iterations": integer(iterations), "function_calls": integer(calls)}
-    return result({"root": x.copy(), "converged": converged, **counts}, flag=Message(), method=method)
+    return result({"root": x.copy(), "converged": converged, **counts}, flag=MESSAGE, method=method)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tenure.compiler.solvers.calls import arguments
-from tenure.compiler.solvers.calls.results import Message, integer, result
+from tenure.compiler.solvers.calls.results import MESSAGE, integer, minpack_status, result
 from tenure.compiler.solvers.calls.routing import solver
 from tenure.compiler.solvers.marquardt import Criteria, Fit, Stop
 from tenure.compiler.solvers.precision import epsilon
@@ -18,7 +18,6 @@ from tenure.compiler.tracing.session import located, refuse
 
 _OPTIONS = {"hybr": ("xtol", "maxfev", "col_deriv"), "lm": ("xtol", "ftol", "gtol", "maxiter", "col_deriv")}
 _SOLVED, _AT_LIMIT, _NO_PROGRESS = 1, 2, 5  # The statuses of SciPy's `hybr`.
-_LM_AT_LIMIT = 5
 
 
 @solver
@@ -51,16 +50,11 @@ def root(
         success = status == _SOLVED
     else:
         most = arguments.limit(name, "maxiter", options.get("maxiter") or None, 200 * (len(x0) + 1))
-        fit = squares.iterate(
-            x0, Criteria(most, *map(options.get, ("ftol", "xtol", "gtol")), is_gtol_cosine=True)
-        )
-        x, success = squares.minimum(fit, None), fit.stop > 0
-        is_step = fit.stop == float(Stop.STEP)
-        status = np.where(
-            success, np.where(fit.stop == float(Stop.COST), 1, np.where(is_step, 2, 4)), _LM_AT_LIMIT
-        )
+        criteria = Criteria(most, options.get("ftol"), options["xtol"], options.get("gtol"), True)
+        fit = squares.iterate(x0, criteria)
+        x, success, status = squares.minimum(fit, None), fit.stop > 0, minpack_status(fit)
     arrays = {"x": x, "fun": squares.residuals(x), "success": success, "status": status}
-    return result({**arrays, "nfev": integer(fit.evaluations)}, message=Message(), method=method)
+    return result({**arrays, "nfev": integer(fit.evaluations)}, message=MESSAGE, method=method)
 
 
 @solver
@@ -83,7 +77,7 @@ def fsolve(
     squares = _equations(name, func, fprime, x0, args, col_deriv, is_square=True)
     x, status, fit = _solve(name, squares, x0, xtol, maxfev)
     if full_output:
-        return x, {"nfev": integer(fit.evaluations), "fvec": squares.residuals(x)}, status, Message()
+        return x, {"nfev": integer(fit.evaluations), "fvec": squares.residuals(x)}, status, MESSAGE
     # SciPy warns here. One system of a batch cannot, and its last iterate must not pass for a root.
     arguments.fail_unconverged(name, status != _SOLVED, "no root was found", RuntimeWarning)
     return x
@@ -119,6 +113,6 @@ def _solve(name: str, squares: Squares, x0: Any, xtol: Any, maxfev: Any) -> tupl
     slack = tolerance * abs(fit.x) + 100 * epsilon() * np.max(np.maximum(abs(fit.x), abs(x0)))
     matrix, residuals = squares.linear(fit.x)
     is_root = (abs(residuals) <= abs(matrix) @ slack).all() & (fit.stop > 0)
-    is_root |= fit.stop == float(Stop.VANISHED)
-    status = np.where(is_root, _SOLVED, np.where(fit.stop == float(Stop.LIMIT), _AT_LIMIT, _NO_PROGRESS))
+    is_root |= fit.stop == Stop.VANISHED
+    status = np.where(is_root, _SOLVED, np.where(fit.stop == Stop.LIMIT, _AT_LIMIT, _NO_PROGRESS))
     return implicit(squares.residuals, fit.x), status, fit
