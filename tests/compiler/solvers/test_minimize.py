@@ -82,6 +82,23 @@ def test_failures_are_in_the_result(dtype):
     assert (limited.success, limited.status, limited.nit) == (False, 1, 3)
 
 
+@both_types
+def test_a_start_at_the_minimum_is_a_success(dtype):
+    def twice(labels):
+        def scaled(w):
+            return 1e4 * logistic(w, labels)
+
+        first = minimize(scaled, np.zeros(4))
+        return first.success, minimize(scaled, first.x).success
+
+    labels = np.random.default_rng(4).choice([-1.0, 1], (50, len(FEATURES))).astype(dtype)
+    assert np.all(interpreted(twice)(labels))
+
+
+def test_a_wrong_gradient_is_no_success():
+    assert not interpreted(lambda x: minimize(lambda x: x @ x, x, jac=lambda x: -x).success)(np.ones(2))
+
+
 def test_a_function_that_gives_its_gradient_or_is_undefined_nearby():
     def solve(c):
         both = minimize(lambda x: (x - c * np.log(x), 1 - c / x), 5.0, jac=True)

@@ -44,10 +44,11 @@ class Search(NamedTuple):
     """The next trial is `x + length * direction`. A good length lies between `short` and `long`."""
 
     direction: Any
-    length: Any
-    short: Any
-    long: Any
-    trials: Any
+    length: Any = 1.0
+    short: Any = 0.0
+    long: Any = np.inf
+    depth: Any = np.nan  # Twice what the line can gain, by the slopes of the trials that passed its minimum.
+    trials: Any = 0
 
 
 class Descent(NamedTuple):
@@ -62,77 +63,96 @@ class Descent(NamedTuple):
     outcome: Any
 
 
+class _Trial(NamedTuple):
+    """What a step s has shown. `slope` is the change that the gradient predicted, and `rise` the true one."""
+
+    s: Any
+    y: Any  # The change of the gradient.
+    slope: Any
+    rise: Any
+    is_finite: Any
+
+
 def bfgs(evaluate: Callable[[Any], tuple[Any, Any]], start: Any, goal: Goal, box: Box | None) -> Descent:
     """`evaluate` gives the value and the gradient. The first iteration evaluates the start."""
-    n, eps = len(start), epsilon()
+    n = len(start)
 
     def iterate(old: Descent) -> Descent:
-        search, is_first = old.search, old.evaluations == 0
-        ahead = old.x + search.length * search.direction
-        trial = ahead if box is None else box.clip(ahead)
-        value, gradient = evaluate(trial)
-        s, y = trial - old.x, gradient - old.gradient
-        before, after, rise = old.gradient @ s, gradient @ s, value - old.value
-        is_finite = np.isfinite(value) & np.isfinite(gradient).all()
+        is_first, ahead = old.evaluations == 0, old.x + old.search.length * old.search.direction
+        point = ahead if box is None else box.clip(ahead)
+        value, gradient = evaluate(point)
+        s, is_finite = point - old.x, np.isfinite(value) & np.isfinite(gradient).all()
+        trial = _Trial(s, gradient - old.gradient, old.gradient @ s, value - old.value, is_finite)
+        is_bent = np.False_ if box is None else ((point != ahead) & (s != 0)).any()
+        moves, is_stuck, continued = _judge(old, trial, is_bent)
 
-        # Near a minimum the values differ by rounding alone, and the slopes still tell a decrease.
-        noise = 16 * eps * abs(old.value)
-        is_lower = (rise <= _DECREASE * before) | ((rise <= noise) & (after <= -0.8 * before))
-        is_lower &= is_finite & (before < 0)
-        is_steep = after < _CURVATURE * before
-        if box is not None:
-            is_steep &= ((trial == ahead) | (s == 0)).all()
-        # Once a length has proved too long, any decrease will do.
-        moves = is_first | (is_lower & ~(is_steep & np.isinf(search.long)))
-        is_tiny = (abs(s) <= eps * abs(old.x)).all()
-        must_grow = (is_lower | is_tiny) & np.isinf(search.long) & (old.is_fresh | ~is_tiny)
-        is_stuck = ~moves & ((is_tiny & ~must_grow) | (search.trials >= _MOST_TRIALS))
-
-        x, value = np.where(moves, trial, old.x), np.where(moves, value, old.value)
+        x, value = np.where(moves, point, old.x), np.where(moves, value, old.value)
         gradient = np.where(moves, gradient, old.gradient)
-        learns = moves & ~is_first & (s @ y > eps * abs(before))
-        inverse = np.where(learns, _updated(old.inverse, s, y), old.inverse)
-        # A search that is stuck starts again downhill, unless it has just done so.
-        is_fresh = (old.is_fresh & ~learns) | is_stuck
-        inverse = np.where(is_stuck | is_first, np.eye(n) / _first_curvature(x, gradient, box), inverse)
-        begun = Search(_direction(x, gradient, inverse, box), 1.0, 0.0, np.inf, 0)
-        continued = _continued(search, must_grow, before, rise)
-        following = Search(
-            *(np.where(moves | is_stuck, *pair) for pair in zip(begun, continued, strict=True))
-        )
-
         projected = gradient if box is None else np.where(box.blocks(x, gradient), 0.0, gradient)
-        is_level = np.max(abs(projected)) <= goal.gtol
-        expected = np.maximum(-rise, -(projected @ begun.direction))
+        learns = moves & ~is_first & (s @ trial.y > epsilon() * abs(trial.slope))
+        inverse = np.where(learns, _updated(old.inverse, s, trial.y), old.inverse)
+        # A search that is stuck starts again as the first did, with a step downhill that is at most 1 long.
+        downhill = np.eye(n) / np.maximum(np.linalg.norm(projected), 1)
+        inverse = np.where(is_stuck | is_first, downhill, inverse)
+        is_fresh = (old.is_fresh & ~learns) | is_stuck
+        begun = Search(_direction(x, gradient, inverse, box))
+        search = Search(*(np.where(moves | is_stuck, *pair) for pair in zip(begun, continued, strict=True)))
+
+        expected = np.maximum(-trial.rise, -(projected @ begun.direction))
         is_flat = learns & (expected <= goal.ftol * np.maximum(abs(value), 1))
-        # The estimate may put the minimum closer than rounding lets a search come.
-        is_near = (abs(search.direction) <= eps**0.5 * abs(x) + eps * np.max(abs(x))).all()
-        is_near |= -(projected @ search.direction) <= 4 * noise
-        iterations = old.iterations + (moves & ~is_first)
-        outcome = np.select(
-            [
-                is_first & ~is_finite,
-                is_level | is_flat | (is_stuck & is_near & ~old.is_fresh & ~must_grow),
-                is_stuck & (old.is_fresh | must_grow),
-                (iterations >= goal.iterations) | (old.evaluations + 1 >= goal.evaluations),
-            ],
-            [Outcome.NOT_FINITE, Outcome.CONVERGED, Outcome.STALLED, Outcome.LIMIT],
-            Outcome.RUNNING,
-        )
-        return Descent(
-            x, value, gradient, inverse, is_fresh, following, iterations, old.evaluations + 1, outcome
-        )
+        is_level = np.max(abs(projected)) <= goal.gtol
+        iterations, evaluations = old.iterations + (moves & ~is_first), old.evaluations + 1
+        reasons = {
+            Outcome.NOT_FINITE: is_first & ~is_finite,
+            Outcome.CONVERGED: is_level
+            | is_flat
+            | (is_stuck & _is_within_rounding(old, projected, continued)),
+            Outcome.STALLED: is_stuck & (old.is_fresh | np.isinf(continued.long)),
+            Outcome.LIMIT: (iterations >= goal.iterations) | (evaluations >= goal.evaluations),
+        }
+        outcome = np.select(list(reasons.values()), list(reasons), Outcome.RUNNING)
+        return Descent(x, value, gradient, inverse, is_fresh, search, iterations, evaluations, outcome)
 
     zeros, running = np.zeros(n), Outcome.RUNNING
-    first = Descent(start, 0.0, zeros, np.eye(n), True, Search(zeros, 0.0, 0.0, np.inf, 0), 0, 0, running)
+    first = Descent(start, 0.0, zeros, np.eye(n), True, Search(zeros), 0, 0, running)
     last: Descent = bounded_loop(lambda state: state.outcome == running, iterate, first, goal.evaluations)[1]
     return last
 
 
-def _first_curvature(x: Any, gradient: Any, box: Box | None) -> Any:
-    """The curvature at which the first step is at most 1 long."""
-    free = gradient if box is None else np.where(box.blocks(x, gradient), 0.0, gradient)
-    return np.maximum(np.linalg.norm(free), 1)
+def _noise(value: Any) -> Any:
+    return 16 * epsilon() * abs(value)
+
+
+def _judge(old: Descent, trial: _Trial, is_bent: Any) -> tuple[Any, Any, Search]:
+    """Whether to move to the trial, whether the search is stuck, and how it would otherwise go on."""
+    search, slope, curvature = old.search, trial.slope, trial.s @ trial.y
+    # Near a minimum the values differ by rounding alone, and the slopes still tell a decrease.
+    seems_lower = (trial.rise <= _noise(old.value)) & (curvature <= -1.8 * slope)
+    is_lower = ((trial.rise <= _DECREASE * slope) | seems_lower) & trial.is_finite & (slope < 0)
+    # Once a length has proved too long, or has met a bound, any decrease will do.
+    is_open = np.isinf(search.long)
+    is_steep = (slope + curvature < _CURVATURE * slope) & is_open & ~is_bent
+    moves = (old.evaluations == 0) | (is_lower & ~is_steep)
+
+    is_tiny = (abs(trial.s) <= epsilon() * abs(old.x)).all()
+    grows = is_open & np.where(is_tiny, old.is_fresh, is_lower)
+    is_stuck = ~moves & ((is_tiny & ~grows) | (search.trials >= _MOST_TRIALS))
+    short, long = np.where(grows, search.length, search.short), np.where(grows, search.long, search.length)
+    # A shorter step aims for the minimum of the parabola through both values and the first slope.
+    fraction = np.fmin(np.fmax(0.5 * slope / (slope - trial.rise), 0.1), 0.5)
+    shorter = np.maximum(fraction * long, np.where(short < long, short, 0.0))
+    length = np.where(grows, 4 * search.length, shorter)
+    depth = np.fmax(search.depth, np.where(slope + curvature > 0, slope * (slope / curvature), np.nan))
+    return moves, is_stuck, Search(search.direction, length, short, long, depth, search.trials + 1)
+
+
+def _is_within_rounding(old: Descent, gradient: Any, search: Search) -> Any:
+    """Whether a search is stuck because the minimum is closer than the float type can tell."""
+    eps, size, least = epsilon(), abs(old.x), 4 * _noise(old.value)
+    is_short = (abs(search.direction) <= eps**0.5 * size + eps * np.max(size)).all()
+    is_near = is_short | (-(gradient @ search.direction) <= least)
+    # An estimate that has had no update knows nothing of the distance, so the line's own slopes must tell.
+    return np.where(old.is_fresh, search.depth <= least, is_near) & np.isfinite(search.long)
 
 
 def _updated(inverse: Any, s: Any, y: Any) -> Any:
@@ -143,21 +163,8 @@ def _updated(inverse: Any, s: Any, y: Any) -> Any:
     return inverse + (half + half.T)
 
 
-def _continued(search: Search, must_grow: Any, slope: Any, rise: Any) -> Search:
-    """Lengthen the step, or shorten it towards the minimum of the parabola through what is known."""
-    short = np.where(must_grow, search.length, search.short)
-    long = np.where(must_grow, search.long, search.length)
-    fraction = np.fmin(np.fmax(0.5 * slope / (slope - rise), 0.1), 0.5)
-    length = np.where(
-        must_grow,
-        4 * search.length,
-        np.where(short < long, np.maximum(short, fraction * long), fraction * long),
-    )
-    return Search(search.direction, length, short, long, search.trials + 1)
-
-
 def _direction(x: Any, gradient: Any, inverse: Any, box: Box | None) -> Any:
-    """The quasi-Newton step of the free unknowns, and a step to its bound for each that is held.
+    """The quasi-Newton step of the free unknowns, and a step downhill for each that is held.
 
     An unknown is held if its own step would soon reach its bound. Eliminating those from the inverse, one
     pivot at a time, leaves the inverse of the Hessian's block for the others.
