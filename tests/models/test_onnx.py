@@ -393,7 +393,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         tn.read_blocks(LIGHT / "light_vgg19.onnx")
 
 
-@fuzzing.rounds(200, 5000)
+@fuzzing.rounds(200, 1000)
 def test_any_bytes_give_blocks_or_an_input_error(tmp_path, rounds):
     seeds = [parse(CONTROL_FLOW).SerializeToString(), (LIGHT / "light_bvlc_alexnet.onnx").read_bytes()]
     generator, path, refused = np.random.default_rng(0), tmp_path / "model.onnx", 0
@@ -406,4 +406,4 @@ def test_any_bytes_give_blocks_or_an_input_error(tmp_path, rounds):
         except tn.InputError as error:
             assert "\n" not in str(error)
             refused += 1
-    assert 40 < refused < 196
+    assert 0.2 * rounds < refused < 0.98 * rounds

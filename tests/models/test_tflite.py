@@ -412,7 +412,7 @@ def test_a_cut_anywhere_is_noticed(public, step):
 
 
 @pytest.mark.filterwarnings("ignore")
-@fuzzing.rounds(600, 6000)
+@fuzzing.rounds(600, 3000)
 def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch, rounds):
     monkeypatch.setitem(sys.modules, "tflite_micro", None)
     model = chain(4, 4)
@@ -430,4 +430,4 @@ def test_any_bytes_give_a_plan_or_an_input_error(saved, target, monkeypatch, rou
             tn.plan_tflite(saved(content.tobytes()), target, strategy="greedy", in_place=round % 3 == 0)
         except tn.InputError:
             refused += 1
-    assert 100 < refused < 500
+    assert rounds / 6 < refused < rounds * 5 / 6

@@ -127,4 +127,4 @@ def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name, rounds):
             loaded += 1
         with suppress(tn.InputError):
             tn.plan(tn.read_blocks(path), effort=1e-4)
-    assert loaded > 3
+    assert loaded > rounds / 200

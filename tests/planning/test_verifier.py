@@ -36,7 +36,7 @@ def test_passes_a_moved_family_exactly_when_the_oracle_does(rounds):
         else:
             with pytest.raises(tn.InvalidPlanError):
                 checked_plan(blocks, offsets)
-    assert 100 < sum(verdicts) < 400
+    assert 0.2 * rounds < sum(verdicts) < 0.8 * rounds
 
 
 @pytest.mark.parametrize(
