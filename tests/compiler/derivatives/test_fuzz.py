@@ -8,15 +8,10 @@ from tests.compiler.derivatives.differences import mixed
 from tests.compiler.engines.programs import draw, random_program
 
 
-def seeds(quick, long):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.fuzz) for seed in range(quick, long))]
-
-
-@pytest.mark.parametrize("seed", seeds(15, 600))
-def test_random_functions(seed):
+def check(seed):
     rng = np.random.default_rng(seed)
     program = random_program(rng, (1, 2, 3, 4))
-    print(program.source)
+    print(f"seed {seed}:\n{program.source}")
     *point, mask = (draw(rng, name, shape) for name, shape in program.shapes.items())
     direction = [draw(rng, name, shape) / 5 for name, shape in program.shapes.items()][:-1]
     loss = mixed(program.function)
@@ -34,3 +29,14 @@ def test_random_functions(seed):
     expected = (along(1e-6, *point, mask) - along(-1e-6, *point, mask)) / 2e-6
     np.testing.assert_allclose(reverse, forward, rtol=1e-9, atol=1e-9)
     np.testing.assert_allclose(forward, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_random_functions(seed):
+    check(seed)
+
+
+@pytest.mark.fuzz
+def test_many_random_functions():
+    for seed in range(15, 600):
+        check(seed)

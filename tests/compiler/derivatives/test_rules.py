@@ -162,3 +162,13 @@ def test_indexed_rows_with_repeats_and_clipping(operation):
         return from_view(building.apply(operation, *map(view_of, operands))[0])
 
     check(function, *normal((3, 2), (3, 2)))
+
+
+def test_order_statistics_and_tables():
+    def function(x):
+        y = np.zeros(4)
+        np.add.at(y, (x > 0).astype(int), x * x)
+        y[np.argmin(x)] = x[np.argsort(x)[1]]
+        return y, np.median(x), np.percentile(x, 30), np.interp(x, np.sort(x * 2), x), x[x > 0].mean()
+
+    check(function, *normal(4), order=1)

@@ -18,11 +18,16 @@ POINTS = [-3.3, -0.5, 0, 0.5, 1, 2, 9, 20]
         ("gammaln", [-3.3, -0.5, 0.5, 1, 1.5, 2, 9, 20], 1),
         ("gamma", [-3.3, -0.5, 0.5, 1, 1.5, 2, 3], 1),
         ("erfinv erfcinv ndtri logit entr", [0.01, 0.25, 0.5, 0.9], 1),
+        ("softmax log_softmax logsumexp", [0, 0, -1], 2),
     ],
 )
 def test_special_functions(names, points, order):
     functions = [getattr(special, name) for name in names.split()]
     check(lambda x: tuple(function(x) for function in functions), points, order=order)
+
+
+def test_gamma_where_stirlings_series_takes_over():
+    check(lambda x: special.gamma(x), 9.0, order=1)
 
 
 def test_xlogy():
@@ -35,7 +40,7 @@ def test_expm(scale):
 
 
 def test_sqrtm_where_eigenvalues_tie():
-    check(lambda a: linalg.sqrtm(a @ a.T), np.eye(3), order=1)
+    check(lambda a: linalg.sqrtm(a @ a.T), np.eye(3))
 
 
 @pytest.mark.parametrize("solve", [linalg.solve_discrete_are, linalg.solve_continuous_are])
