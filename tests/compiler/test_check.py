@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.optimize
 
 import tenure as tn
 
@@ -55,3 +56,15 @@ def test_the_inputs_stay_as_they_are_and_may_be_empty():
 def test_samples_must_be_a_positive_whole_number(samples):
     with pytest.raises(tn.InputError, match="samples"):
         tn.compile("()")(lambda x: x).check(1.0, samples=samples)
+
+
+def test_a_solver_is_held_to_its_tolerance():
+    t = np.linspace(0, 3, 30)
+    ys = np.random.default_rng(0).normal(2 * np.exp(-t), 0.05, (20, 30))
+
+    def fit(y):
+        return scipy.optimize.curve_fit(lambda t, a, b: a * np.exp(-b * t), t, y, p0=[1, 1])
+
+    tn.compile("(m)")(fit).check(ys, samples=20)
+    with pytest.raises(tn.TraceError, match="differ"):
+        tn.compile("(m)")(lambda y: fit(y)[0] * (1.01 if "traced" in repr(y) else 1)).check(ys)

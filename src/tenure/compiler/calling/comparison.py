@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tenure.compiler.calling.call import Call
 from tenure.compiler.calling.operands import Operands
+from tenure.compiler.tracing.traces import Trace
 from tenure.compiler.tracing.trees import split
 from tenure.errors import InputError, TraceError
 from tenure.memory import Tensor, asarray, empty
@@ -45,7 +46,7 @@ def check(
             raise TraceError(
                 f"{call.function}: the plain function raises {error!r}{system}, but the compiled one does not"
             ) from error
-        if difference := _difference(actual, expected, plain, inputs, call.trace.graph.dtype):
+        if difference := _difference(actual, expected, plain, inputs, call.trace):
             raise TraceError(
                 f"{call.function}: the compiled and the plain function differ{system}: {difference}"
             )
@@ -70,14 +71,16 @@ def _run(plain: Callable[..., Any], inputs: _Arrays) -> list[NDArray[Any]]:
 
 
 def _difference(
-    actual: _Arrays, expected: _Arrays, plain: Callable[..., Any], inputs: _Arrays, dtype: np.dtype[Any]
+    actual: _Arrays, expected: _Arrays, plain: Callable[..., Any], inputs: _Arrays, trace: Trace
 ) -> str | None:
     shapes = [[array.shape for array in results] for results in (actual, expected)]
     if shapes[0] != shapes[1]:
         return f"the results have the shapes {shapes[0]} and {shapes[1]}"
-    epsilon = float(np.finfo(dtype).eps)
+    epsilon = float(np.finfo(trace.graph.dtype).eps)
     for number, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-        wrong = ~np.isclose(ours, theirs, rtol=epsilon**0.5, atol=0, equal_nan=True)
+        # A solver that gets half the digits of a minimum gets a quarter of the digits of its place.
+        slack = 4 * epsilon**0.25 * _scale(theirs) * trace.is_approximate
+        wrong = ~np.isclose(ours, theirs, rtol=epsilon**0.5, atol=slack, equal_nan=True)
         if wrong.any():
             with np.errstate(all="ignore"):
                 wrong &= ~(abs(ours - theirs) <= 16 * _rounding(plain, inputs, epsilon, number, theirs))
@@ -88,6 +91,10 @@ def _difference(
     return None
 
 
+def _scale(result: NDArray[Any]) -> float:
+    return float(abs(result[np.isfinite(result)]).max(initial=0))
+
+
 def _rounding(
     plain: Callable[..., Any], inputs: _Arrays, epsilon: float, number: int, result: NDArray[Any]
 ) -> Any:
@@ -96,7 +103,7 @@ def _rounding(
     That is far for an ill-conditioned solve, and for a residual that is nothing but rounding error.
     """
     rng = np.random.default_rng(0)
-    spread = np.full(result.shape, epsilon * abs(result[np.isfinite(result)]).max(initial=0))
+    spread = np.full(result.shape, epsilon * _scale(result))
     for _ in range(8):
         moved = [
             np.array(x if x.dtype == bool else x * (1 + 4 * epsilon * rng.normal(size=x.shape)), x.dtype)

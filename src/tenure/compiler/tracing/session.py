@@ -67,7 +67,7 @@ class Session:
     """
 
     captures: Captures
-    needs_rewriting = takes_handlers = has_taken_handler = False
+    needs_rewriting = takes_handlers = has_taken_handler = has_solver = False
 
     def __init__(self, dtype: np.dtype[Any], max_iterations: int = MAX_ITERATIONS) -> None:
         self.dtype, self.max_iterations = dtype, max_iterations

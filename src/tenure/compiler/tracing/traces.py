@@ -28,6 +28,7 @@ class Trace:
     Attributes:
         is_stale: Given the receiver, whether a value that the function captured has changed since.
         unwatched: Why the trace is stale from the start, if it is.
+        is_approximate: Whether it has a solver, which agrees with SciPy's only to a tolerance.
     """
 
     graph: Graph
@@ -35,6 +36,7 @@ class Trace:
     _name: str
     _tree: Tree
     unwatched: str | None = None
+    is_approximate: bool = False
 
     @property
     def is_bare(self) -> bool:
@@ -112,7 +114,7 @@ def _trace(
             check()
         graph = session.outermost.finish(list(map(_output, results)))
         is_stale = captures.finish()
-    return Trace(graph, is_stale, name, tree, captures.unwatched)
+    return Trace(graph, is_stale, name, tree, captures.unwatched, session.has_solver)
 
 
 def _output(result: Traced) -> View:

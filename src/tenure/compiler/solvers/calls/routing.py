@@ -10,7 +10,7 @@ from typing import Any
 from tenure.compiler.tracing.array import adopt, is_traced, numbers, varies
 from tenure.compiler.tracing.counterparts import Counterpart
 from tenure.compiler.tracing.dispatch import HIGHER_ORDER, Rule
-from tenure.compiler.tracing.session import refuse
+from tenure.compiler.tracing.session import current, refuse
 
 
 class _Varies(BaseException):
@@ -34,6 +34,7 @@ def route(name: str, rule: Rule) -> None:
             inspect.signature(rule).bind(*args, **options)
         except TypeError as error:
             raise refuse(f"{name} cannot be traced like this ({error})", "use its plain form") from None
+        current().has_solver = True
         return rule(*args, **options)
 
     HIGHER_ORDER[f"scipy.optimize.{name}"] = call
