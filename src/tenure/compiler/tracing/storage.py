@@ -152,7 +152,7 @@ class Storage:
         if not scope.may_change(self.scope):
             raise refuse(
                 "the body of a scan, or a differentiated function, changes an array that was made outside it",
-                "change a copy, or pass the array in and return it",
+                "change a copy, or pass the array in the carry or as an argument, and return it",
             )
         self.check_spoiled()
         self._claim()

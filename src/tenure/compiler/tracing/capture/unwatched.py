@@ -20,7 +20,15 @@ from tenure.compiler.tracing.session import ACTIVE, is_library
 
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _OUTPUT = ("write", "flush", "__del__")
-_BYSTANDERS = ("importlib._bootstrap", "_frozen_importlib", "logging", "warnings", "_py_warnings", "bdb")
+_BYSTANDERS = (
+    "importlib._bootstrap",
+    "_frozen_importlib",
+    "logging",
+    "warnings",
+    "_py_warnings",
+    "bdb",
+    "annotationlib",
+)
 
 
 class Copied(dict[str, Any]):
