@@ -110,6 +110,18 @@ def test_riccati_fails_one_system(solve):
     assert info.tolist() == [0, 3, 4, 0]
 
 
+@pytest.mark.parametrize("solve", [linalg.sqrtm, lambda a: linalg.solve_discrete_are(a, 0 * a, a @ a, a @ a)])
+def test_an_except_clause_takes_the_systems_that_fail(solve):
+    def function(a):
+        try:
+            return solve(a)
+        except np.linalg.LinAlgError:
+            return -a
+
+    good, bad = np.eye(2) / 2, np.diag([2.0, -3.0])
+    np.testing.assert_allclose(compiled(function, (2, 2))(np.array([good, bad])), [solve(good), -bad])
+
+
 def test_shapes_that_do_not_fit_are_named():
     with pytest.raises(tn.InputError, match=r"b is \(2, 1\)"):
         compiled(lambda a, b: linalg.solve_discrete_are(a, b, a, 1), (3, 3), (2, 1))(*draw((3, 3), (2, 1)))

@@ -126,7 +126,7 @@ def _whitened(gaps: Any, cov: Any, allow_singular: bool) -> tuple[Any, Any, Any]
         fail_where(is_singular, Failure.INDEFINITE, problem, np.linalg.LinAlgError)
         scores = matrices.solve_triangular(factor, gaps.T, lower=True)
         return (scores * scores).sum(0), len(cov) * _LOG_TWO_PI + 2 * np.log(pivots).sum(), len(cov)
-    variances, axes = np.linalg.eigh(cov)
+    variances, axes = map(asarray, np.linalg.eigh(cov))
     eps = float(np.finfo(gaps.dtype).eps)
     floor = max(_NEGLIGIBLE, len(cov) * eps) * abs(variances).max()
     fail_where(variances[0] < -floor, Failure.RAISED, problem, ValueError)

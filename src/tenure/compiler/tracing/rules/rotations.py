@@ -186,7 +186,7 @@ class Slerp(Counterpart):
             raise InputError(located("Slerp takes two or more rotations, and one time for each"))
         _require(np.logical_not(np.diff(self.times) <= 0), "the times of a Slerp must increase")
 
-    def __call__(self, times: Any) -> Rotation:
+    def __call__(self, times: Any) -> Any:
         t, knots = cast(times, float), self.times
         _require(np.logical_not((t < knots[0]) | (t > knots[-1])), "a time lies outside those of the Slerp")
         turns = (self.rotations[:-1].inv() * self.rotations[1:]).as_rotvec()
