@@ -63,9 +63,17 @@ def _pade(a: Any, degree: int) -> Any:
     return powers[0] + 2 * matrices.solve(even - odd, odd)
 
 
-@composite
 def sqrtm(a: Any) -> Any:
-    """The root of a positive semidefinite matrix. A skew part, as rounding leaves, enters to first order."""
+    root = _sqrtm(a)
+    problem = "sqrtm is traced only for a symmetric matrix without negative eigenvalues"
+    is_outside = np.isnan(root).any() & np.isfinite(a).all()
+    fail_where(is_outside, Failure.INDEFINITE, problem, np.linalg.LinAlgError)
+    return root
+
+
+@composite
+def _sqrtm(a: Any) -> Any:
+    """NaN unless the matrix is positive semidefinite. A skew part from rounding enters to first order."""
     if not a.size:
         return a
     eps = float(np.finfo(a.dtype).eps)
@@ -75,7 +83,5 @@ def sqrtm(a: Any) -> Any:
     skew = vectors.T @ (a / 2 - a.T / 2) @ vectors
     correction = where(skew == 0, 0.0, skew / sums)
     is_skew = (correction * correction > 4 * eps * roots[-1] * sums).any()
-    problem = "sqrtm is traced only for a symmetric matrix without negative eigenvalues"
     is_negative = values[0] < -4 * len(a) * eps * values[-1]
-    fail_where(is_negative | is_skew, Failure.INDEFINITE, problem, np.linalg.LinAlgError)
-    return vectors @ (np.diag(roots) + correction) @ vectors.T
+    return where(is_negative | is_skew, np.nan, vectors @ (np.diag(roots) + correction) @ vectors.T)
