@@ -180,7 +180,10 @@ def test_modules_that_nothing_uses_are_unloaded(gpu, monkeypatch):
 
 @needs_fake
 @pytest.mark.parametrize("wait", [lambda t: t.device.synchronize(), lambda t: t.tolist()])
-def test_ctrl_c_ends_a_wait(gpu, wait):
+def test_ctrl_c_ends_a_wait(gpu, wait, request):
+    # A process that a shell started in the background ignores the signal.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     tensor = tn.zeros(3, device=gpu)
     fake.stall(True)
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
