@@ -13,7 +13,7 @@ from tenure.compiler.lowering.emitter import lower
 from tenure.compiler.lowering.kernels import KERNELS
 from tenure.compiler.lowering.program import Argument, leaves
 from tenure.compiler.passes import optimize
-from tenure.cuda import nvrtc, source, strided
+from tenure.cuda import nvrtc, scalar, source, strided
 from tests.cuda import functions
 
 pytest.importorskip("cuda.bindings")
@@ -21,12 +21,27 @@ pytest.importorskip("cuda.bindings")
 SMALL = ((3, 3), (3, 2))
 
 
-def program_of(function, shapes, dtype):
+def lowered(function, shapes, dtype, shared=()):
     dtype = np.dtype(dtype)
     graph = tracing.trace(function, shapes, (False,) * len(shapes), dtype, {}, ()).graph
-    inputs = [Argument(dtype, Layout.row_major(shape)) for shape in shapes]
-    outputs = [Argument(view.dtype, Layout.row_major(view.shape)) for view in graph.outputs]
-    return lower(optimize(graph), inputs + outputs, tiled=True, cell_bytes=dtype.itemsize)
+    inputs = [
+        Argument(dtype, Layout.row_major(shape), i in shared, packed=i not in shared)
+        for i, shape in enumerate(shapes)
+    ]
+    outputs = [Argument(view.dtype, Layout.row_major(view.shape), packed=True) for view in graph.outputs]
+    graph = optimize(graph)
+    return graph, lower(graph, inputs + outputs, tiled=True, cell_bytes=dtype.itemsize)
+
+
+def program_of(function, shapes, dtype):
+    return lowered(function, shapes, dtype)[1]
+
+
+def scalar_source_of(function, shapes, dtype, shared=(), rank=1):
+    """For an H100, whose blocks can have 227 KiB of shared memory."""
+    graph, program = lowered(function, shapes, dtype, shared)
+    variant = source.Variant(rank, 0, (16,) * (len(program.arguments) - 1))
+    return scalar.listing_of(graph, program, 227 << 10).text(variant)
 
 
 def source_of(program, lanes=0, alignment=16):
@@ -54,12 +69,39 @@ def test_small_programs_keep_their_scratch_in_registers(group, dtype, target):
     assert stack_bytes(source_of(program), target) <= (40 if group is functions.elementwise else 0)
 
 
-def test_the_kalman_step_needs_no_local_memory():
-    shapes = ((8,), (8, 8), (4,), (8, 8), (8, 8), (4, 8), (4, 4))
-    assert source.fits_registers(program_of(functions.kalman, shapes, "f8"))
-    text = source_of(program_of(functions.kalman, shapes, "f4"))
-    assert set(re.findall(r"(?:load|store)<(\d+)>", text)) == {"4"}
-    assert stack_bytes(text, "sm_90") == 0
+@pytest.mark.parametrize(("dtype", "target", "rank"), [("f4", "sm_90", 1), ("f8", "sm_75", 2)])
+@pytest.mark.parametrize("group", [functions.elementwise, functions.solvers, functions.control])
+def test_kernels_from_the_scalar_graph_need_no_local_memory(group, dtype, target, rank):
+    assert stack_bytes(scalar_source_of(group, SMALL, dtype, rank=rank), target) == 0
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype", "shared"),
+    [
+        (12, "f4", range(3, 7)),
+        *(
+            pytest.param(*case, marks=pytest.mark.fuzz)
+            for case in [
+                (8, "f4", range(3, 7)),
+                (8, "f8", range(3, 7)),
+                (12, "f8", range(3, 7)),
+                (12, "f4", ()),
+                (12, "f8", ()),
+            ]
+        ),
+    ],
+)
+def test_the_kalman_step_keeps_its_scratch_out_of_global_memory(n, dtype, shared):
+    """Such a kernel has no arena, and local memory is global memory too."""
+    shapes = ((n,), (n, n), (4,), (n, n), (n, n), (4, n), (4, 4))
+    assert stack_bytes(scalar_source_of(functions.kalman, shapes, dtype, shared), "sm_90") == 0
+
+
+def test_known_zeros_cost_nothing():
+    def multiply_adds(a):
+        return scalar_source_of(lambda x: a @ x, ((6,),), "f4").count("fma")
+
+    assert (multiply_adds(np.full((6, 6), 0.5)), multiply_adds(np.eye(6) / 2)) == (36, 6)
 
 
 def machine_code(text, *options):
@@ -76,12 +118,16 @@ def machine_code(text, *options):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_sums_and_products_are_fused_only_within_a_step(dtype):
-    def is_fused(function):
-        text = source_of(program_of(function, ((3,), (3,)), dtype))
+    def is_contracted(text):
         return machine_code(text) != machine_code(text, "--fmad=false")
 
-    assert not is_fused(lambda a, b: (a * a - b * b, a * b + 1, (a[::-1] * b).sum(), a.prod() - b.prod()))
-    assert is_fused(lambda a, b: a @ b)
+    def formulas(a, b):
+        return a * a - b * b, a * b + 1, (a[::-1] * b).sum(), a.prod() - b.prod()
+
+    shapes = (3,), (3,)
+    assert not is_contracted(scalar_source_of(formulas, shapes, dtype))
+    assert not is_contracted(source_of(program_of(formulas, shapes, dtype)))
+    assert is_contracted(source_of(program_of(lambda a, b: a @ b, shapes, dtype)))
 
 
 @pytest.mark.parametrize(
@@ -89,7 +135,9 @@ def test_sums_and_products_are_fused_only_within_a_step(dtype):
     [((8,), 16, 4), ((8,), 8, 2), ((8,), 4, 1), ((3,), 16, 2), ((), 16, 1), ((8,), source.BY_VALUE, 1)],
 )
 def test_loads_are_as_wide_as_their_alignment_allows(shape, alignment, width):
-    assert f"load<{width}>" in source_of(program_of(np.negative, (shape,), "f4"), alignment=alignment)
+    assert f"load<{width}>" in source_of(
+        program_of(np.negative, (shape,), "f4"), lanes=1, alignment=alignment
+    )
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_90"])
@@ -110,6 +158,8 @@ def test_large_or_long_programs_go_to_an_arena():
 
 def test_a_captured_value_is_not_part_of_the_source():
     first, second = (source_of(program_of(lambda x, k=k: x * k, ((3,),), "f8")) for k in (0.3, 0.7))
+    assert first == second
+    first, second = (scalar_source_of(lambda x, k=k: x * k, ((3,),), "f8") for k in (0.3, 0.7))
     assert first == second
 
 

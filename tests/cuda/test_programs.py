@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tenure as tn
-from tenure.cuda import programs
+from tenure.cuda import programs, scalar
 from tests.cuda import fake, functions
 from tests.cuda.marks import needs_driver, needs_fake
 
@@ -68,6 +68,7 @@ def test_threads_take_turns_in_an_arena_of_bounded_size(gpu, monkeypatch):
 
 def test_a_few_systems_that_are_larger_than_the_arenas_bound(gpu, monkeypatch):
     monkeypatch.setattr(programs, "_ARENA_BYTES", 1000)
+    monkeypatch.setattr(scalar, "_MOST_STATEMENTS", 0)
     a, b = functions.inputs(3, 31, "f8")
     check(tn.linalg.matmul, gpu, a, b)
     assert gpu._workspaces[0].needs.cells < 2 * (a[0].nbytes + b[0].nbytes)

@@ -5,18 +5,26 @@ import pytest
 
 import tenure as tn
 from tenure.compiler.passes.dead_code import remove_dead_code
-from tenure.cuda import source
+from tenure.cuda import scalar, source
+from tenure.cuda.scalar import printer
 from tests.compiler.engines.regions import SHAPES, compiled, evaluated, random_graph
 from tests.cuda.marks import needs_driver
 
 pytestmark = needs_driver
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(n, marks=pytest.mark.fuzz) for n in range(8, 80))]
+)
 def test_random_graphs(gpu, seed, monkeypatch):
-    monkeypatch.setattr(source, "fits_registers", lambda program: seed % 2 == 0)
+    """The seeds take turns: the scalar graph with few registers and with many, an arena, and registers."""
+    if seed % 4 == 0:
+        monkeypatch.setattr(printer, "_REGISTER_BYTES", 6 * 8)
+    elif seed % 4 > 1:
+        monkeypatch.setattr(scalar, "_MOST_STATEMENTS", 0)
+        monkeypatch.setattr(source, "fits_registers", lambda program: seed % 4 == 3)
     rng, graph = np.random.default_rng(seed), remove_dead_code(random_graph(seed))
-    inputs = [rng.normal(size=(35,) * (index != seed) + shape) for index, shape in enumerate(SHAPES)]
+    inputs = [rng.normal(size=(35,) * (index != seed % 7) + shape) for index, shape in enumerate(SHAPES)]
     info = tn.full(35, -1, "i4", gpu)
     results = compiled(graph, "auto")(*(tn.asarray(x, device=gpu) for x in inputs), info=info)
     expected, statuses = evaluated(graph, inputs, 35)

@@ -4,7 +4,7 @@
 #include "compiler/kernels/elements.h"
 #include "compiler/kernels/elementwise.h"
 #include "compiler/kernels/indexing.h"
-#include "grid.h"
+#include "stage.h"
 
 // With scratch in an arena, steps of one form share their code, which keeps long programs quick to compile.
 #if TENURE_IN_REGISTERS
@@ -25,65 +25,6 @@ template <> TENURE_INLINE double add(double a, double b) { return __dadd_rn(a, b
 template <> TENURE_INLINE double subtract(double a, double b) { return __dsub_rn(a, b); }
 template <> TENURE_INLINE double multiply(double a, double b) { return __dmul_rn(a, b); }
 // clang-format on
-
-// A kernel's one parameter. tenure.cuda.programs packs it.
-template <class V, int rank, int argument_count, int constant_count>
-struct Call {
-  struct Position {
-    Index along[rank];
-  };
-
-  struct Argument {
-    char* address;
-    Index strides[rank];  // From system to system, in bytes.
-
-    TENURE_INLINE char* at(const Position& position) const {
-      Index offset = 0;
-      for (int axis = 0; axis < rank; ++axis) offset += position.along[axis] * strides[axis];
-      return address + offset;
-    }
-  };
-
-  Index systems, threads;
-  V* arena;
-  int* failed;  // Set if any system fails. May be null.
-  Index shape[rank];
-  Argument info;  // Its address may be null.
-  Argument arguments[argument_count];
-  V constants[constant_count + 1];
-
-  TENURE_INLINE Position locate(Index system) const {
-    Position position;
-    for (int axis = rank - 1; axis > 0; --axis) {
-      position.along[axis] = system % shape[axis];
-      system /= shape[axis];
-    }
-    position.along[0] = system;
-    return position;
-  }
-
-  template <class T>
-  TENURE_INLINE T* system(int argument, const Position& position) const {
-    return reinterpret_cast<T*>(arguments[argument].at(position));
-  }
-
-  // A number from the host travels in the place of its address.
-  template <class T>
-  TENURE_INLINE const T* value(int argument) const {
-    return reinterpret_cast<const T*>(&arguments[argument].address);
-  }
-
-  // `lanes` threads interleave their cells as a CPU's tile does, so that a warp's accesses coalesce.
-  TENURE_INLINE V* cells_of(Index thread, Index cells, Index lanes) const {
-    return arena + thread / lanes * lanes * cells + thread % lanes;
-  }
-
-  TENURE_INLINE void report(const Position& position, int status) const {
-    // The host reads the whole code, if it collects the failures. The caller's `info` gets the low byte.
-    if (info.address) *reinterpret_cast<int*>(info.at(position)) = failed ? status : status & 0xff;
-    if (failed && status) *failed = 1;
-  }
-};
 
 // An operand, whose sizes and strides are in its type so that each step is compiled for its own.
 template <class T, Index rows, Index cols, Index row_stride, Index col_stride>
@@ -149,8 +90,8 @@ TENURE_INLINE void put_in_registers(Matrix<V> table, Matrix<V> indices, Matrix<V
   }
 }
 
-// A thread's system lies apart from its neighbours', so a warp touches 32 sectors with each access however
-// little it takes from them. These take `width` elements at once, which the rows must be aligned for.
+// A thread that moves its system by itself makes the warp touch 32 sectors with each access, however little
+// it takes from them. These take `width` elements at once, which the rows must be aligned for.
 template <int width, class V, class Stored>
 TENURE_INLINE void load_rows(Matrix<V> to, Matrix<Stored> from) {
   const Index whole = to.cols - to.cols % width;
@@ -174,6 +115,43 @@ TENURE_INLINE void store_rows(Matrix<Stored> to, Matrix<V> from) {
     }
     for (Index j = whole; j < to.cols; ++j) to_element(to(i, j), from(i, j));
   }
+}
+
+// The warp moves a matrix that has no gaps in its argument, in chunks of 256 bytes from each system.
+template <class V>
+inline constexpr int kChunk = 256 / sizeof(V);
+
+template <int size, int chunk, class Move>
+TENURE_INLINE void in_chunks(Move move) {
+#if !TENURE_IN_REGISTERS
+#pragma unroll 1
+#endif
+  for (int done = 0; done < size; done += chunk) move(done, size - done < chunk ? size - done : chunk);
+}
+
+template <class T, Order order, class Warp, class V, Index rows, Index cols, Index down, Index across>
+TENURE_INLINE void load_together(const Warp& warp, int argument, Index offset,
+                                 At<V, rows, cols, down, across> to) {
+  constexpr int chunk = rows * cols < kChunk<V> ? rows * cols : kChunk<V>;
+  const V* const row = warp.row_of_system();
+  in_chunks<rows * cols, chunk>([&](int done, int length) {
+    warp.template fetch<T, chunk, order>(0, argument, offset + done, 0, length);
+    await_fetches();
+    for (int k = 0; k < length; ++k) to.matrix()((done + k) / cols, (done + k) % cols) = row[k];
+    __syncwarp();
+  });
+}
+
+template <class T, Order order, class Warp, class V, Index rows, Index cols, Index down, Index across>
+TENURE_INLINE void store_together(const Warp& warp, int argument, Index offset,
+                                  At<V, rows, cols, down, across> from) {
+  constexpr int chunk = rows * cols < kChunk<V> ? rows * cols : kChunk<V>;
+  in_chunks<rows * cols, chunk>([&](int done, int length) {
+    for (int k = 0; k < length; ++k) warp.row()[k] = from.matrix()((done + k) / cols, (done + k) % cols);
+    __syncwarp();
+    warp.template flush<T, chunk, order>(kAllLanes, 0, argument, offset + done, 0, length);
+    __syncwarp();
+  });
 }
 
 template <int width, class To, class From>

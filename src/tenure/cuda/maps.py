@@ -29,7 +29,7 @@ _THREADS, _WARP = 128, 32
 _BUSY_THREADS, _MOST_PARTS = 1 << 16, 256
 # A multiprocessor has four schedulers, and each should have two warps to choose from.
 _SLIDERS_PER_MULTIPROCESSOR = 256
-# A guess, from their instructions, at how many bins a window sums in the time that it takes to slide by a row.
+# A guess, from their instructions, at how many bins a window sums in the time of a slide by one row.
 _BINS_PER_ROW = 8
 
 _WINDOW_DOUBLES, _CELL_DOUBLES = 14, 3

@@ -1,4 +1,4 @@
-"""The back end of compiled functions. Unless its systems are large, a program is one kernel."""
+"""The back end of compiled functions. Unless its systems are large, a thread computes each."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import math
 import struct
 from array import array
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 from tenure.compiler.caches.memory import Cache
@@ -15,10 +15,10 @@ from tenure.compiler.ir.layout import Layout
 from tenure.compiler.lowering.backend import Batch, Code
 from tenure.compiler.lowering.emitter import lower
 from tenure.compiler.lowering.program import Argument, Program, leaves
-from tenure.cuda import large, nvrtc, source
+from tenure.cuda import large, nvrtc, scalar, source
 from tenure.cuda.launches import Launcher, Work
 from tenure.cuda.modules import Kernel
-from tenure.cuda.source import BY_VALUE, THREADS, WIDEST, Variant
+from tenure.cuda.source import BY_VALUE, THREADS, WARP, WIDEST, Variant
 from tenure.cuda.workspace import Addresses, Workspace
 from tenure.memory import Tensor, asarray
 from tenure.memory._native import Pins
@@ -26,17 +26,16 @@ from tenure.memory._native import Pins
 if TYPE_CHECKING:
     from tenure.cuda.device import CudaDevice
 
-_WARP = 32
 _POINTERS = 2  # Words before a packed parameter. The first points to it, and the second keeps it aligned.
 # Threads that share an arena take system after system, so these bound the arena whatever the batch.
 _THREADS_PER_MULTIPROCESSOR = 1024
-_ARENA_BYTES = 256 << 20
+_ARENA_BYTES, _RARE_ARENA_BYTES = 256 << 20, 32 << 20
 
 
 def compile_graph(graph: Graph, arguments: tuple[Argument, ...], device: CudaDevice) -> Code:
     if large.suits(graph, arguments):
         return large.LargeCode(graph, arguments, device)
-    return CudaCode(lower(graph, arguments, tiled=True, cell_bytes=graph.dtype.itemsize), device)
+    return CudaCode(graph, lower(graph, arguments, tiled=True, cell_bytes=graph.dtype.itemsize), device)
 
 
 class CudaCode:
@@ -44,21 +43,36 @@ class CudaCode:
 
     engine, reason = "generated", "a GPU has no interpreter"
 
-    def __init__(self, program: Program, device: CudaDevice) -> None:
-        self.program, self.device = program, device
-        self.in_registers = source.fits_registers(program)
+    def __init__(self, graph: Graph, program: Program, device: CudaDevice) -> None:
+        self.program, self.device, gpu = program, device, device._context.gpu
+        self.listing = scalar.listing_of(graph, program, gpu.shared_bytes)
+        self.in_registers = not self.listing and source.fits_registers(program)
         self.can_fail = any(step.failure for step in leaves((*program.prologue, *program.body)))
-        target = nvrtc.architecture(device._context.gpu.capability)
-        self.instruction_set = f"{target} with scratch in {'registers' if self.in_registers else 'an arena'}"
-        self._kernels: Cache[Variant, Kernel] = Cache(8)
+        place = (
+            "registers and shared memory"
+            if self.listing
+            else "registers"
+            if self.in_registers
+            else "an arena"
+        )
+        self.instruction_set = f"{nvrtc.architecture(gpu.capability)} with scratch in {place}"
+        self._kernels: Cache[Variant, list[Kernel]] = Cache(8)
 
     def over(self, batch: Batch) -> CudaLaunch:
         return CudaLaunch(self, batch)
 
-    def kernel(self, variant: Variant) -> Kernel:
-        return self._kernels.get(variant) or self._kernels.put(
-            variant, self.device._kernel(source.generate(self.program, variant), source.NAME)
-        )
+    def kernels(self, variant: Variant) -> list[Kernel]:
+        """In the order in which they run."""
+        return self._kernels.get(variant) or self._kernels.put(variant, list(self._compile(variant)))
+
+    def _compile(self, variant: Variant) -> Iterator[Kernel]:
+        program, listing, load = self.program, self.listing, self.device._kernel
+        if listing:
+            yield load(listing.text(variant), source.NAME, listing.warps * listing.warp_bytes)
+            # One kernel for the rare systems serves every alignment.
+            variant = Variant(variant.rank, 1, tuple(min(x, 1) for x in variant.alignments), only_rare=True)
+        if not listing or listing.has_rare:
+            yield load(source.generate(program, variant), source.NAME, source.shared_bytes(program, variant))
 
     @functools.cached_property
     def constants(self) -> Tensor | bytes:
@@ -73,18 +87,27 @@ class CudaLaunch(Launcher):
     def __init__(self, code: CudaCode, batch: Batch) -> None:
         self._code, self._batch = code, batch
         self._threads = systems = math.prod(batch.shape)
-        self._lanes = cells = 0
-        if not code.in_registers:
-            self._threads, self._lanes = _share_out(systems, code.program.plan.size, code.device)
-            cells = self._threads * code.program.plan.size
+        self._lanes = self._mask_bytes = cells = 0
+        self._grids = []  # The blocks and their threads, for each kernel.
+        scratch_bytes, warps = code.program.plan.size, -(-systems // WARP)
+        if listing := code.listing:
+            self._grids.append((-(-warps // listing.warps), WARP * listing.warps))
+            if listing.has_rare:  # A thread takes the rare systems among each 32.
+                self._threads = min(warps, _most_threads(_RARE_ARENA_BYTES, scratch_bytes, code.device))
+                self._mask_bytes = -(-4 * warps // WIDEST) * WIDEST
+                cells = self._mask_bytes + self._threads * scratch_bytes
+        elif not code.in_registers:
+            self._threads, self._lanes = _share_out(systems, scratch_bytes, code.device)
+            cells = self._threads * scratch_bytes
+        self._grids.append((-(-self._threads // THREADS), THREADS))
         super().__init__(code.device, systems, cells, collects=code.can_fail and not batch.has_info)
         self._alignments = [math.gcd(WIDEST, *strides) for strides in batch.strides]
-        self._forms: Cache[Hashable, tuple[Kernel, array[int]]] = Cache(16)
+        self._forms: Cache[Hashable, tuple[list[Kernel], array[int]]] = Cache(16)
 
     def _prepare(self, pins: Pins, space: Workspace | None) -> Work:
         """Puts the operands' addresses into the rest of the kernel's parameter, which is made once."""
         batch, key = self._batch, (pins.alignments, space.addresses if space else None)
-        kernel, blank = self._forms.get(key) or self._forms.put(key, self._form(*key))
+        kernels, blank = self._forms.get(key) or self._forms.put(key, self._form(*key))
         call, words, step = blank[:], array("Q", pins.words), 1 + len(batch.shape)
         info = _POINTERS + 3 + step
         if batch.has_info:
@@ -92,16 +115,24 @@ class CudaLaunch(Launcher):
         call[info + step : info + step * (len(words) + 1) : step] = words
         start = call.buffer_info()[0]
         call[0] = start + 8 * _POINTERS
-        return Work(functools.partial(kernel.enqueue, -(-self._threads // THREADS), THREADS, start), call)
+        run = functools.partial(kernels[0].enqueue, *self._grids[0], start)
+        if len(kernels) == 1:
+            return Work(run, call)
 
-    def _form(self, aligned: bytes, space: Addresses | None) -> tuple[Kernel, array[int]]:
-        """The kernel, and the `Call` of native/cuda/kernels/program.h with 0 for each operand's address."""
+        def run_both(stream: int) -> None:
+            run(stream)
+            kernels[1].enqueue(*self._grids[1], start, stream)
+
+        return Work(run_both, call)
+
+    def _form(self, aligned: bytes, space: Addresses | None) -> tuple[list[Kernel], array[int]]:
+        """The kernels, and the `Call` of native/cuda/kernels/call.h with 0 for each operand's address."""
         batch, constants = self._batch, self._code.constants
         arguments = [(0, *strides) for strides in batch.strides]
         absent = (0,) * (1 + len(batch.shape))
         info, cells, failed = arguments.pop() if batch.has_info else absent, 0, 0
         if space:
-            cells = space.cells
+            cells = space.cells + self._mask_bytes
             if self._collects:
                 failed = space.failed
                 info = (space.statuses, *(4 * n for n in Layout.row_major(batch.shape).strides))
@@ -121,8 +152,8 @@ class CudaLaunch(Launcher):
         call += b"".join(struct.pack(f"Q{len(batch.shape)}q", *entry) for entry in (info, *arguments))
         # The array of constants is never empty, and the struct is padded.
         call += constants + bytes(8 - len(constants) % 8)
-        kernel = self._code.kernel(Variant(len(batch.shape), self._lanes, alignments))
-        return kernel, array("Q", bytes(8 * _POINTERS) + call)
+        kernels = self._code.kernels(Variant(len(batch.shape), self._lanes, alignments))
+        return kernels, array("Q", bytes(8 * _POINTERS) + call)
 
     @functools.cached_property
     def _held(self) -> tuple[Tensor, ...]:
@@ -130,10 +161,14 @@ class CudaLaunch(Launcher):
         return (constants,) if isinstance(constants, Tensor) else ()
 
 
+def _most_threads(arena_bytes: int, scratch_bytes: int, device: CudaDevice) -> int:
+    resident = device._context.gpu.multiprocessors * _THREADS_PER_MULTIPROCESSOR
+    return max(min(resident, arena_bytes // max(scratch_bytes, 1)), 1)
+
+
 def _share_out(systems: int, scratch_bytes: int, device: CudaDevice) -> tuple[int, int]:
     """How many threads get scratch in an arena, and how many of them interleave theirs."""
-    resident = device._context.gpu.multiprocessors * _THREADS_PER_MULTIPROCESSOR
-    most = max(min(resident, _ARENA_BYTES // max(scratch_bytes, 1)), 1)
-    if min(systems, most) < _WARP:
+    most = _most_threads(_ARENA_BYTES, scratch_bytes, device)
+    if min(systems, most) < WARP:
         return min(systems, most), 1
-    return min(-(-systems // _WARP), most // _WARP) * _WARP, _WARP
+    return min(-(-systems // WARP), most // WARP) * WARP, WARP

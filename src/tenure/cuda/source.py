@@ -1,4 +1,7 @@
-"""Prints a program as one CUDA kernel, made of calls to the templates that the CPU runs."""
+"""Prints a program as one CUDA kernel, made of calls to the templates that the CPU's interpreter runs.
+
+It serves the programs that `tenure.cuda.scalar` cannot print, and the rare systems of those that it can.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,6 +17,7 @@ from tenure.cuda.elements import TYPES
 NAME = "tenure_program"
 THREADS = 128
 """In a block. Two such blocks fit a multiprocessor even if each thread takes all 255 registers."""
+WARP = 32
 WIDEST = 16
 """The most bytes that one load or store moves."""
 BY_VALUE = 0
@@ -24,6 +28,7 @@ _MOST_REGISTER_BYTES = 2304
 # Registers have no addresses, so all loops must be unrolled, and compiling takes time in proportion.
 _MOST_UNROLLED_WORK = 12_000
 _MOST_CONSTANT_BYTES = 2048
+_CHUNK_BYTES = 256  # As kChunk in native/cuda/kernels/program.h.
 
 # The elementwise operations that take an instruction or two. The rest are polynomials or iterations.
 _INSTRUCTIONS = {
@@ -44,6 +49,12 @@ class Variant(NamedTuple):
     rank: int  # Of the batch.
     lanes: int  # How many threads interleave their cells in an arena. 0 if scratch is in registers.
     alignments: tuple[int, ...]  # Of every system of each input and output, up to WIDEST; or BY_VALUE.
+    only_rare: bool = False  # It takes the systems that the kernel before it has set aside.
+
+    @property
+    def in_warps(self) -> bool:
+        """Whether whole warps take neighbouring systems, and so can load and store them together."""
+        return self.lanes != 1 and not self.only_rare
 
 
 def fits_registers(program: Program) -> bool:
@@ -61,6 +72,27 @@ def inline_constants(program: Program) -> int:
 
 def generate(program: Program, variant: Variant) -> str:
     return "\n".join(_Printer(program, variant).lines()) + "\n"
+
+
+def shared_bytes(program: Program, variant: Variant) -> int:
+    """What each block needs."""
+    return variant.in_warps * THREADS * (_CHUNK_BYTES + program.dtype.itemsize)
+
+
+def call_type(program: Program, variant: Variant) -> str:
+    return f"Call<V, {variant.rank}, {len(program.arguments)}, {inline_constants(program)}>"
+
+
+def start_of(program: Program, variant: Variant, index: int, position: str) -> tuple[str, str]:
+    """The type of an argument's elements, and where its system at that position starts."""
+    argument = program.arguments[index]
+    element = TYPES[argument.dtype]
+    if index == len(variant.alignments):
+        if inline_constants(program):
+            return "const V", "call.constants"
+    elif variant.alignments[index] == BY_VALUE:
+        return f"const {element}", f"call.value<{element}>({index})"
+    return element, f"call.system<{element}>({index}, {'{}' if argument.shared else position})"
 
 
 def _work(step: Step) -> int:
@@ -88,12 +120,15 @@ def _work(step: Step) -> int:
 class _Printer:
     def __init__(self, program: Program, variant: Variant) -> None:
         self._program, self._variant = program, variant
+        self._position = "warp.position" if variant.in_warps else "position"
+        self._is_in_step = variant.in_warps  # Whether all lanes of a warp come to the current statement.
 
     def lines(self) -> Iterator[str]:
-        program, (rank, lanes, _) = self._program, self._variant
+        program, lanes = self._program, self._variant.lanes
         cells = max(program.plan.size // program.cell_bytes, 1)
-        call = f"Call<V, {rank}, {len(program.arguments)}, {inline_constants(program)}>"
+        start, loop, locating = self._systems()
 
+        yield '#include "cuda/kernels/stage.h"'
         yield f"#define TENURE_IN_REGISTERS {int(not lanes)}"
         operations = [name for name in nvrtc.headers() if name.startswith("compiler/")]
         for header in ("cuda/kernels/unroll.h", *operations, "cuda/kernels/program.h"):
@@ -103,9 +138,10 @@ class _Printer:
         yield "namespace tenure::cuda {"
         yield f"using V = {TYPES[program.dtype]};"
         yield f'extern "C" __global__ void __launch_bounds__({THREADS})'
-        yield f"{NAME}(const __grid_constant__ {call} call) {{"
+        yield f"{NAME}(const __grid_constant__ {call_type(program, self._variant)} call) {{"
         yield "  const Index thread = thread_index();"
-        yield "  if (thread >= call.threads) return;"
+        yield f"  Index system = {start};"
+        yield f"  if ({'system' if self._variant.in_warps else 'thread'} >= call.threads || system >= call.systems) return;"
         yield (
             f"  V* const cells = call.cells_of(thread, {cells}, {lanes});"
             if lanes
@@ -115,15 +151,29 @@ class _Printer:
         yield from self._steps(program.prologue, "  ")
         yield "  [[maybe_unused]] const int shared_status = status;"
         # With a system for each thread, what the prologue left in registers need not outlive its last use.
-        loop = "for (Index system = thread; system < call.systems; system += call.threads)"
-        yield f"  {loop if lanes else 'const Index system = thread;'} {{"
-        yield "    const auto position = call.locate(system);"
+        yield f"  for (; system < call.systems; system = {loop}) {{" if lanes else "  {"
+        yield f"    {locating}"
         yield "    status = 0;"
         yield from self._body("    ")
-        yield "    call.report(position, status);"
+        yield "    " + self._if_real(f"call.report({self._position}, status);")
         yield "  }"
         yield "}"
         yield "}"
+
+    def _systems(self) -> tuple[str, str, str]:
+        """The first system of a thread or a warp, the next one, and the statement that locates it."""
+        if self._variant.in_warps:
+            warp = f"Warp<V, {call_type(self._program, self._variant)}, 0, kChunk<V> + 1>"
+            return "first_thread_of_warp()", "system + call.threads", f"const {warp} warp{{call, system}};"
+        locating = "const auto position = call.locate(system);"
+        if self._variant.only_rare:
+            first = "thread < call.threads ? call.next_rare(thread, 0) : call.systems"
+            return first, "call.next_rare(system / kWarp, system % kWarp + 1)", locating
+        return "thread", "system + call.threads", locating
+
+    def _if_real(self, statement: str) -> str:
+        """A lane past the last system repeats that one's work, and must write none of it."""
+        return f"if (warp.has_system) {statement}" if self._variant.in_warps else statement
 
     def _body(self, indent: str) -> Iterator[str]:
         """A thread whose system stops jumps over the stores, to the steps that write NaN instead."""
@@ -138,13 +188,36 @@ class _Printer:
 
     def _steps(self, steps: Steps, indent: str) -> Iterator[str]:
         for step in steps:
+            self._is_in_step &= not any(x.kernel == "fail" for x in leaves([step]))
             if isinstance(step, Repeat):
+                before, self._is_in_step = self._is_in_step, self._is_in_step and not step.mask
                 yield f"{indent}#pragma unroll 1"
                 yield f"{indent}for (Index turn = 0; turn < {step.turns}; ++turn) {{"
                 yield from self._steps(step.steps, indent + "  ")
                 yield f"{indent}}}"
+                self._is_in_step = before
+            elif together := self._together(step):
+                yield indent + together
             else:
-                yield indent + self._statement(step)
+                statement = self._statement(step)
+                yield indent + (
+                    self._if_real(statement) if step.kernel in ("store", "invalidate") else statement
+                )
+
+    def _together(self, step: Step) -> str | None:
+        """A load or a store through shared memory, if the matrix has no gaps in its argument."""
+        if step.kernel not in ("load", "store") or not self._is_in_step:
+            return None
+        cells, (index, layout, advance) = step.operands[:: 1 if step.kernel == "load" else -1]
+        (rows, cols), (down, across), offset = layout
+        if layout.size == 1 or (cols > 1 and across != 1) or (rows > 1 and down != cols):
+            return None
+        assert isinstance(index, int)
+        argument = self._program.arguments[index]
+        order = "kPacked" if argument.packed and layout.size == argument.layout.size else "kInTurn"
+        order = "kBySector" if layout.size * self._program.dtype.itemsize > _CHUNK_BYTES else order
+        where = f"{index}, {offset}{f' + turn * {advance}' if advance else ''}"
+        return f"{step.kernel}_together<{TYPES[argument.dtype]}, {order}>(warp, {where}, {self._operand(cells)});"
 
     def _statement(self, step: Step) -> str:
         operands = list(map(self._operand, step.operands))
@@ -187,21 +260,10 @@ class _Printer:
         if isinstance(operand.space, str):
             element, start, scale = "V", "cells", max(self._variant.lanes, 1)
         else:
-            element, start, scale = *self._argument(operand.space), 1
+            element, start, scale = *start_of(self._program, self._variant, operand.space, self._position), 1
         down, across = (stride * scale * (n > 1) for n, stride in zip((rows, cols), strides, strict=True))
         if offset := self._program.offset(operand) * scale:
             start += f" + {offset}"
         if operand.advance:
             start += f" + turn * {operand.advance * scale}"
         return f"At<{element}, {rows}, {cols}, {down}, {across}>{{{start}}}"
-
-    def _argument(self, index: int) -> tuple[str, str]:
-        """The type of its elements, and where this thread's system of it starts."""
-        argument = self._program.arguments[index]
-        element = TYPES[argument.dtype]
-        if index == len(self._variant.alignments):
-            if inline_constants(self._program):
-                return "const V", "call.constants"
-        elif self._variant.alignments[index] == BY_VALUE:
-            return f"const {element}", f"call.value<{element}>({index})"
-        return element, f"call.system<{element}>({index}, {'{}' if argument.shared else 'position'})"

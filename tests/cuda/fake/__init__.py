@@ -1,8 +1,8 @@
 """A strict stand-in for libcuda.so.1 with two GPUs, which the real cuda-bindings load.
 
 It runs a kernel by building the cubin's source, which it finds in Tenure's cache, for the host. That shows
-the numbers, the addressing, the order of work and races for shared memory. It shows nothing of a GPU's code or
-speed.
+the numbers, the addressing, the order of work and races for shared memory. It shows nothing of a GPU's code
+or speed.
 
 Stand-ins for cuBLAS and cuSOLVER check their arguments as the documentation says, and compute on the host.
 """
@@ -146,11 +146,15 @@ class Traffic(ctypes.Structure):
 
 
 @contextmanager
-def counting(device):
-    """Gives the `Traffic` of the kernels that are both loaded and run meanwhile, once the block has ended."""
+def counting(device, ignoring=None):
+    """Gives the `Traffic` of the kernels that are both loaded and run meanwhile, once the block has ended.
+
+    Accesses to the tensor `ignoring` are left out.
+    """
     traffic = Traffic()
     device.synchronize()
-    _library().fake_start_counting()
+    ignored = (0, 0) if ignoring is None else (ignoring._pin().address, ignoring.nbytes)
+    _library().fake_start_counting(*map(ctypes.c_size_t, ignored))
     try:
         yield traffic
         device.synchronize()

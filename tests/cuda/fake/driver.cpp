@@ -462,7 +462,11 @@ void fake_unconverge(int nth) { machine.until_unconverged = nth; }
 
 void fake_idle(int idle) { machine.idle = idle; }
 
-void fake_start_counting() { fake::traffic.emplace(); }
+void fake_start_counting(std::uintptr_t ignored_start, std::uintptr_t ignored_size) {
+  fake::traffic.emplace();
+  fake::ignored_start = ignored_start;
+  fake::ignored_size = ignored_size;
+}
 
 void fake_stop_counting(fake::Traffic* traffic) { *traffic = *std::exchange(fake::traffic, {}); }
 

@@ -24,6 +24,10 @@ namespace fake {
 // Empty unless a test is counting.
 inline std::optional<Traffic> traffic;
 
+inline std::uintptr_t ignored_start, ignored_size;
+
+inline bool is_ignored(const void* address) { return std::uintptr_t(address) - ignored_start < ignored_size; }
+
 struct Launch {
   const HostKernel& kernel;
   void** parameters;
@@ -74,7 +78,7 @@ class Block {
 
   void access(const void* address, std::size_t size, bool writes, const void* site) {
     if (SharedMemory::is_near(address)) return note(shared_.access(address, size, writes));
-    if (traffic && launch_.memory.holds(CUdeviceptr(address), size))
+    if (traffic && launch_.memory.holds(CUdeviceptr(address), size) && !is_ignored(address))
       requests_.add(threadIdx.x / 32, path().step(site), CUdeviceptr(address), size, writes);
   }
 

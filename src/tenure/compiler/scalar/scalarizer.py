@@ -24,18 +24,19 @@ _TRANSFERS = ("load", "broadcast", "store", "copy")
 _CONTROLS = ("narrow", "fail", "inherit", "invalidate")
 
 
-def scalarize(program: Program, *, fused: bool) -> ScalarGraph:
+def scalarize(program: Program, *, fused: bool, avoids_calls: bool = False) -> ScalarGraph:
+    """With `avoids_calls`, transfers and dense products are written out even where a CPU gains nothing."""
     with np.errstate(all="ignore"):
-        graph = _Scalarizer(program, fused).run()
+        graph = _Scalarizer(program, fused, avoids_calls).run()
     for parts in graph:
         schedule(parts)
     return graph
 
 
 class _Scalarizer:
-    def __init__(self, program: Program, fused: bool) -> None:
+    def __init__(self, program: Program, fused: bool, avoids_calls: bool) -> None:
         self._program, self._builder = program, Builder(program.dtype, fused=fused)
-        self._literals = program.literals
+        self._literals, self._avoids_calls = program.literals, avoids_calls
         self._cells: dict[str, dict[int, Scalar | None]] = defaultdict(dict)  # None: only memory has it.
         self._unsaved: dict[str, set[int]] = defaultdict(set)
         self._shared = _blocks(x for step in leaves(program.prologue) for x in step.operands)
@@ -69,7 +70,7 @@ class _Scalarizer:
 
     def _is_call(self, step: Step) -> bool:
         """Whether the step stays a call, whatever its operands hold."""
-        if step.kernel in _CONTROLS:
+        if step.kernel in _CONTROLS or (self._avoids_calls and step.kernel in (*_TRANSFERS, "gather")):
             return False
         if step.kernel in (*_TRANSFERS, "gather"):
             source = step.operands[1].space
@@ -98,7 +99,7 @@ class _Scalarizer:
         elif function := expansions.REDUCTIONS.get(kernel):
             results = [[[function(*row) for row in inputs[0]]]]
         elif product := expansions.PRODUCTS.get(kernel):
-            if matrices.terms(*inputs[:2]) > most_terms(*_sides(step)):
+            if not self._avoids_calls and matrices.terms(*inputs[:2]) > most_terms(*_sides(step)):
                 return False
             results = [product(*inputs)]
         else:
@@ -175,7 +176,7 @@ class _Scalarizer:
             self._set(block, position, carry.value)
 
     def _may_call(self, step: Step) -> bool:
-        if step.kernel in expansions.PRODUCTS:
+        if step.kernel in expansions.PRODUCTS and not self._avoids_calls:
             return math.prod(_sides(step)) > most_terms(*_sides(step))
         return self._is_call(step)
 
