@@ -124,11 +124,13 @@ struct Warp {
   template <class T, unsigned length, Order order, class Move>
   TENURE_INLINE void deal(int argument, Index offset, Move move) const {
     constexpr unsigned per_sector = kSector / sizeof(T);
-    constexpr unsigned span = order == kBySector ? (length + 2 * per_sector - 2) / per_sector * per_sector : length;
+    constexpr unsigned span =
+        order == kBySector ? (length + 2 * per_sector - 2) / per_sector * per_sector : length;
     constexpr bool is_one_run = order == kPacked && Call::kRank == 1;
     // A misaligned request touches one more sector, which is over a quarter more only for narrow elements.
     constexpr bool realigns = is_one_run && sizeof(T) < 4;
-    T* const own = call.template system<T>(argument, Call::kRank == 1 ? call.locate(first) : position) + offset;
+    T* const own =
+        call.template system<T>(argument, Call::kRank == 1 ? call.locate(first) : position) + offset;
     const unsigned early = realigns ? reinterpret_cast<Index>(own) / sizeof(T) % per_sector : 0;
 #pragma unroll 8
     for (unsigned step = 0; step < span + realigns; ++step) {

@@ -141,7 +141,7 @@ class _Printer:
         yield f"{NAME}(const __grid_constant__ {call_type(program, self._variant)} call) {{"
         yield "  const Index thread = thread_index();"
         yield f"  Index system = {start};"
-        yield f"  if ({'system' if self._variant.in_warps else 'thread'} >= call.threads || system >= call.systems) return;"
+        yield "  if (system >= call.systems) return;"
         yield (
             f"  V* const cells = call.cells_of(thread, {cells}, {lanes});"
             if lanes
@@ -164,12 +164,13 @@ class _Printer:
         """The first system of a thread or a warp, the next one, and the statement that locates it."""
         if self._variant.in_warps:
             warp = f"Warp<V, {call_type(self._program, self._variant)}, 0, kChunk<V> + 1>"
-            return "first_thread_of_warp()", "system + call.threads", f"const {warp} warp{{call, system}};"
+            first = "first_thread_of_warp() < call.threads ? first_thread_of_warp() : call.systems"
+            return first, "system + call.threads", f"const {warp} warp{{call, system}};"
         locating = "const auto position = call.locate(system);"
         if self._variant.only_rare:
             first = "thread < call.threads ? call.next_rare(thread, 0) : call.systems"
             return first, "call.next_rare(system / kWarp, system % kWarp + 1)", locating
-        return "thread", "system + call.threads", locating
+        return "thread < call.threads ? thread : call.systems", "system + call.threads", locating
 
     def _if_real(self, statement: str) -> str:
         """A lane past the last system repeats that one's work, and must write none of it."""
@@ -213,11 +214,16 @@ class _Printer:
         if layout.size == 1 or (cols > 1 and across != 1) or (rows > 1 and down != cols):
             return None
         assert isinstance(index, int)
+        if step.kernel == "load" and self._program.is_output(
+            index
+        ):  # Its own thread may have just stored it.
+            return None
         argument = self._program.arguments[index]
         order = "kPacked" if argument.packed and layout.size == argument.layout.size else "kInTurn"
         order = "kBySector" if layout.size * self._program.dtype.itemsize > _CHUNK_BYTES else order
         where = f"{index}, {offset}{f' + turn * {advance}' if advance else ''}"
-        return f"{step.kernel}_together<{TYPES[argument.dtype]}, {order}>(warp, {where}, {self._operand(cells)});"
+        callee = f"{step.kernel}_together<{TYPES[argument.dtype]}, {order}>"
+        return f"{callee}(warp, {where}, {self._operand(cells)});"
 
     def _statement(self, step: Step) -> str:
         operands = list(map(self._operand, step.operands))

@@ -179,7 +179,8 @@ class _Printer:
         if isinstance(x, Spill):
             return f"{self._slot(x.value)} = {value};"
         if isinstance(x, Move):
-            return f"{self._slot(x.carry) if x.carry in self.registers.lodgers else f'next_{name(x.carry)}'} = {value};"
+            target = self._slot(x.carry) if x.carry in self.registers.lodgers else f"next_{name(x.carry)}"
+            return f"{target} = {value};"
         if isinstance(x, Check):
             self.has_checks = True
             return f"is_rare |= {value if x.value.operation in MASKS else f'!is_finite({value})'};"

@@ -50,9 +50,11 @@ def with_moves(parts: list[Part], loop: Loop | None = None) -> Iterator[Loop | l
 
 
 class Registers:
-    """Attributes:
-    lodgers: The values that outlast a stretch, and do so in a slot of the row.
-    has_spills: Whether any value has had to give up its register.
+    """`size` of them. A value that `is_at_hand` needs no slot of its own, since it can be loaded again.
+
+    Attributes:
+        lodgers: The values that outlast a stretch, and do so in a slot of the row.
+        has_spills: Whether any value has had to give up its register.
     """
 
     def __init__(self, parts: list[Part], size: int, is_at_hand: Callable[[Scalar], bool]) -> None:

@@ -18,7 +18,7 @@ _CELLS = -1  # Stands for the argument in a run of scratch.
 
 
 class Row:
-    """The slots of one lane. A block of them lives from its first mention to its last, and is packed later."""
+    """The slots of one lane. A block of them lives from its first mention to its last."""
 
     def __init__(self) -> None:
         self._blocks: dict[Hashable, Block] = {}
@@ -48,8 +48,10 @@ class Row:
 
 
 class Stage:
-    """Attributes:
-    copies: The common cells that the prologue only fills from an argument. They are read there instead.
+    """Gives each place its expression, and each run the statement that moves it.
+
+    Attributes:
+        copies: The common cells that the prologue only fills from an argument. They are read there instead.
     """
 
     def __init__(self, program: Program, graph: ScalarGraph) -> None:
