@@ -77,6 +77,7 @@ def test_one_product_is_one_gemm_and_a_batch_is_one_call(gpu, dtype):
 
 @needs_fake
 def test_a_lone_product_launches_nothing_else(gpu):
+    gpu.cache_limit = None  # Without a cache each result is freed, which waits.
     a, b = on(gpu, normal(N, N), normal(N, N, seed=1))
     before = fake.calls("cuLaunchKernel"), fake.calls("cuMemsetD8Async"), fake.calls("cuCtxSynchronize")
     for _ in range(3):

@@ -34,11 +34,14 @@ def _pytest(paths, workers):
 
 def _sanitized(tool, paths, workers, is_rehearsal, needs=()):
     """The pool's cache is off, so that the tool sees each free."""
-    title, variables = f"compute-sanitizer, {tool}", (("TENURE_TEST_CACHE", "off"),)
+    title, variables = (
+        f"compute-sanitizer's {tool} of {'large matrices' if needs else 'the kernels'}",
+        (("TENURE_TEST_CACHE", "off"),),
+    )
     if is_rehearsal:  # The tool needs a GPU. AddressSanitizer finds what memcheck does, in the host's build.
         command = [sys.executable, "-m", "tests.cuda.fake", "--asan", *_pytest(paths, workers)]
         obstacle = "" if tool == "memcheck" else "nothing stands in for it"
-        return Command(f"AddressSanitizer, for {title}", command, needs, variables, obstacle)
+        return Command(f"in the place of {title}", command, needs, variables, obstacle)
     program = os.environ.get("COMPUTE_SANITIZER", "compute-sanitizer")
     options = ["--tool", tool, "--error-exitcode", "1", "--launch-timeout", "0", "--report-api-errors", "no"]
     command = [program, *options, "--target-processes", "all", *_pytest(paths, workers)]
