@@ -8,11 +8,19 @@ from tenure.cuda import nvrtc
 from tests.cuda import fake
 
 
+def _compile_at_a_fitting_level(source, options, compile=nvrtc._compile):
+    """At the quickest level, NVRTC takes minutes over a kernel of thousands of scalar variables."""
+    if source.startswith('#include "cuda/kernels/stage.h"') and "program.h" not in source:
+        options = [option.replace("compile=max", "compile=mid") for option in options]
+    return compile(source, options)
+
+
 @pytest.fixture(autouse=True)
 def _compile_quickly(request, monkeypatch):
     """The fake driver never runs a cubin's own code, so optimising that would only take time."""
     if fake.is_loaded() and "gpu" in request.fixturenames:
         monkeypatch.setattr(nvrtc, "OPTIONS", (*nvrtc.OPTIONS, "--Ofast-compile=max"))
+        monkeypatch.setattr(nvrtc, "_compile", _compile_at_a_fitting_level)
 
 
 def _fresh(index):
