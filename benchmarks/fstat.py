@@ -25,7 +25,7 @@ from tests.fstat import peer
 from tests.fstat.oracle import START, T, simulate
 
 BINS, YEAR, DAY = 1500, 17_520, 86_400
-HEADER = ("case", "lalpulsar", "Tenure", "ratio", "target")
+HEADER = ("case", "lalpulsar", "Tenure", "ratio")
 
 
 def once(call):
@@ -34,18 +34,12 @@ def once(call):
     return time.perf_counter() - start
 
 
-def row(case, theirs, ours, target):
+def row(case, theirs, ours):
     def in_units(seconds):
         scale, unit = next(pair for pair in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * pair[0] >= 1)
         return f"{seconds * scale:.3g} {unit}"
 
-    return (
-        case,
-        in_units(theirs),
-        in_units(ours),
-        f"{theirs / ours:.{2 if theirs < 2 * ours else 0}f}",
-        target,
-    )
+    return case, in_units(theirs), in_units(ours), f"{theirs / ours:.{2 if theirs < 2 * ours else 0}f}"
 
 
 def lal_map(atoms, windows, bayes):
@@ -57,30 +51,30 @@ def lal_map(atoms, windows, bayes):
     return result
 
 
-def compare_maps(case, window, bins, target, *, bayes=False, slow=False, **changes):
+def compare_maps(case, window, bins, *, bayes=False, slow=False, **changes):
     """Both start from lalpulsar's atoms and return a new map. Tenure plans its arena in every call."""
     atoms = peer.lal_atoms(simulate(bins))
     grid = {"t0": START, "t0_band": (bins - 2) * T, "tau": 2 * T, "tau_band": (bins - 2) * T} | changes
     theirs = partial(lal_map, atoms, peer.window_range(window, **grid), bayes)
     ours = partial(tn.fstat.transient_map, atoms, window, bayes=bayes, **grid)
     if slow:
-        return row(case, once(theirs), best_times({"ours": ours})["ours"], target)
-    return row(case, *best_times({"theirs": theirs, "ours": ours}, seconds=0.5).values(), target)
+        return row(case, once(theirs), best_times({"ours": ours})["ours"])
+    return row(case, *best_times({"theirs": theirs, "ours": ours}, seconds=0.5).values())
 
 
 def maps():
-    yield compare_maps("rect, full grid, 1,500 bins", "rect", BINS, 18)
-    yield compare_maps("the same with Bayes factor and posteriors", "rect", BINS, 12, bayes=True)
-    yield compare_maps("rect, steps of 1.5 bins", "rect", BINS, "", dt0=2700, dtau=2700, t0_band=1490 * T)
-    yield compare_maps("rect, one day of starts, 17,520 bins", "rect", YEAR, 6, t0_band=DAY)
+    yield compare_maps("rect, full grid, 1,500 bins", "rect", BINS)
+    yield compare_maps("the same with Bayes factor and posteriors", "rect", BINS, bayes=True)
+    yield compare_maps("rect, steps of 1.5 bins", "rect", BINS, dt0=2700, dtau=2700, t0_band=1490 * T)
+    yield compare_maps("rect, one day of starts, 17,520 bins", "rect", YEAR, t0_band=DAY)
 
 
 def exp():
-    yield compare_maps("exp, one day of starts, 1,500 bins", "exp", BINS, 150, t0_band=DAY)
-    yield compare_maps("exp, full grid, 1,500 bins", "exp", BINS, 600, slow=True)
+    yield compare_maps("exp, one day of starts, 1,500 bins", "exp", BINS, t0_band=DAY)
+    yield compare_maps("exp, full grid, 1,500 bins", "exp", BINS, slow=True)
 
 
-def grid_searches(window, target, *, slow=False, **options):
+def grid_searches(window, *, slow=False, **options):
     """All of `run()`, which computes each template's atoms too, divided by the number of templates."""
     times = []
     with tempfile.TemporaryDirectory() as folder:
@@ -92,7 +86,7 @@ def grid_searches(window, target, *, slow=False, **options):
             run = partial(search.run, return_data=True)
             best = min(once(run) for _ in range(1 if templates == 1 else 3))
             times.append(best / len(search.input_data))
-    return row(", ".join([f"grid search per template, {window}", *options]), *times, target)
+    return row(", ".join([f"grid search per template, {window}", *options]), *times)
 
 
 def mcmc():
@@ -105,7 +99,7 @@ def mcmc():
             np.random.seed(0)
             options = dict.fromkeys(("plot_walkers", "save_pickle", "export_samples", "save_loudest"), False)
             best[version] = min(best.get(version, np.inf), once(partial(search.run, **options)))
-    yield row("MCMC search of 200 steps, rect", *best.values(), 1)
+    yield row("MCMC search of 200 steps, rect", *best.values())
 
     backends, atoms = (
         peer.import_pyfstat().tcw_fstat_map_funcs.fstatmap_versions,
@@ -113,7 +107,7 @@ def mcmc():
     )
     windows = peer.window_range("rect", t0=START + 500 * T, t0_band=0, tau=500 * T, tau_band=0)
     calls = {version: partial(backends[version], atoms, windows, False) for version in best}
-    yield row("the map call of one such step", *best_times(calls).values(), "")
+    yield row("the map call of one such step", *best_times(calls).values())
 
 
 def map_file():
@@ -128,18 +122,18 @@ def map_file():
             name: partial(kind.write_F_mn_to_file, result, Path(folder, name), windows)
             for name, kind in writers.items()
         }
-        yield row("writing a map of 500 by 500 for PyFstat", *best_times(calls).values(), 5)
+        yield row("writing a map of 500 by 500 for PyFstat", *best_times(calls).values())
 
 
 def pyfstat():
-    yield grid_searches("rect", 10)
-    yield grid_searches("rect", 10, BtSG=True)
-    yield grid_searches("rect", "", BSGL=True)
+    yield grid_searches("rect")
+    yield grid_searches("rect", BtSG=True)
+    yield grid_searches("rect", BSGL=True)
     yield from mcmc()
 
 
 def pyfstat_exp():
-    yield grid_searches("exp", 400, slow=True)
+    yield grid_searches("exp", slow=True)
 
 
 def year():

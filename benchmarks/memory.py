@@ -12,33 +12,31 @@ PAGE = 4096
 LARGE = 64 << 20
 
 ALLOCATE = "np.empty(1024, u8)", "torch.empty(1024, dtype=torch.uint8)"
-# A title, the target for Tenure's time over NumPy's, and a statement each for Tenure, NumPy and PyTorch.
+# A title, and a statement each for Tenure, NumPy and PyTorch.
 ROWS = [
-    ("allocate and free 1 KiB: `empty`", 2, "tn.empty(1024, u8)", *ALLOCATE),
-    ("allocate and free 1 KiB: `Buffer`", 2, "tn.Buffer(1024).allocate()", *ALLOCATE),
-    ("the same, with `deallocate`", 2, "tn.Buffer(1024).allocate().deallocate()", *ALLOCATE),
-    ("view: `t[2:4]`", 2, "t[2:4]", "a[2:4]", "p[2:4]"),
-    ("view: `t[1, ::2]`", 2, "t[1, ::2]", "a[1, ::2]", "p[1, ::2]"),
-    ("view: `reshape`", 2, "t.reshape((8, 128))", "a.reshape((8, 128))", "p.reshape((8, 128))"),
-    ("view: `mT`", 2, "t.mT", "a.mT", "p.mT"),
-    ("view: `Buffer.view`", 2, "b.view(64, u8, 64)", "a[2:4]", "p[2:4]"),
+    ("allocate and free 1 KiB: `empty`", "tn.empty(1024, u8)", *ALLOCATE),
+    ("allocate and free 1 KiB: `Buffer`", "tn.Buffer(1024).allocate()", *ALLOCATE),
+    ("the same, with `deallocate`", "tn.Buffer(1024).allocate().deallocate()", *ALLOCATE),
+    ("view: `t[2:4]`", "t[2:4]", "a[2:4]", "p[2:4]"),
+    ("view: `t[1, ::2]`", "t[1, ::2]", "a[1, ::2]", "p[1, ::2]"),
+    ("view: `reshape`", "t.reshape((8, 128))", "a.reshape((8, 128))", "p.reshape((8, 128))"),
+    ("view: `mT`", "t.mT", "a.mT", "p.mT"),
+    ("view: `Buffer.view`", "b.view(64, u8, 64)", "a[2:4]", "p[2:4]"),
     (
         "64 MiB, touching each page",
-        0.1,
         "tn.empty(LARGE, u8).numpy()[::PAGE] = 1",
         "np.empty(LARGE, u8)[::PAGE] = 1",
         "torch.empty(LARGE, dtype=torch.uint8).numpy()[::PAGE] = 1",
     ),
-    ("to NumPy", None, "t.numpy()", "a.view()", "p.numpy()"),
-    ("from NumPy", None, "tn.asarray(a)", "a.view()", "torch.from_numpy(a)"),
+    ("to NumPy", "t.numpy()", "a.view()", "p.numpy()"),
+    ("from NumPy", "tn.asarray(a)", "a.view()", "torch.from_numpy(a)"),
     (
         "`zeros`, 1 KiB",
-        None,
         "tn.zeros(1024, u8)",
         "np.zeros(1024, u8)",
         "torch.zeros(1024, dtype=torch.uint8)",
     ),
-    ("`t + t`, 1 KiB", None, "t + t", "a + a", "p + p"),
+    ("`t + t`, 1 KiB", "t + t", "a + a", "p + p"),
 ]
 
 
@@ -60,14 +58,13 @@ def main() -> None:
         "b": tn.Buffer(1024).allocate(),
     }
 
-    def row(title: str, target: float | None, *statements: str) -> list[str]:
+    def row(title: str, *statements: str) -> list[str]:
         times = best_times(list(statements), names)
         ratio = times[0] / times[1]
-        verdict = "" if target is None else f"at most {target}: {'met' if ratio <= target else 'missed'}"
-        return [title, *(f"{1e6 * time:,.3f}" for time in times), f"{ratio:.3f}", verdict]
+        return [title, *(f"{1e6 * time:,.3f}" for time in times), f"{ratio:.3f}"]
 
     print(f"{machine()}, NumPy {np.__version__}, PyTorch {torch.__version__}")
-    header = ["microseconds", "Tenure", "NumPy", "PyTorch", "Tenure / NumPy", "target"]
+    header = ["microseconds", "Tenure", "NumPy", "PyTorch", "Tenure / NumPy"]
     print_table(header, (row(*entry) for entry in ROWS))
 
 

@@ -97,7 +97,8 @@ def check_dtypes(function: str, names: Sequence[str], arrays: Sequence[Any]) -> 
 
 def requires_gradient(obj: Any) -> bool:
     """Whether this is a PyTorch tensor that does. There can be none unless the user has imported PyTorch."""
-    return isinstance(obj, getattr(sys.modules.get("torch"), "Tensor", ())) and obj.requires_grad
+    kind: Any = getattr(sys.modules.get("torch"), "Tensor", ())
+    return isinstance(obj, kind) and bool(obj.requires_grad)
 
 
 def describe(array: Any) -> Strided:
