@@ -46,6 +46,8 @@ class Traced:
         """`match` asks this of an object whose type does not fit. Only the user's code sees NumPy's."""
         if is_library(sys._getframe(1).f_globals.get("__name__")):
             return Traced
+        if self.storage.is_builtin:
+            return type(self.dtype.type(0).item())
         return self.dtype.type if self.storage.is_scalar else np.ndarray
 
     @property

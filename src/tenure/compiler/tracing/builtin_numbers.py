@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from tenure.compiler.tracing import dispatch
-from tenure.compiler.tracing.array import BOOL, Traced, asarray, copy
+from tenure.compiler.tracing.array import BOOL, INT, Traced, asarray, copy
 from tenure.compiler.tracing.control.failures import raise_if_caught
+from tenure.compiler.tracing.integers import check_exact
 
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.equal, np.not_equal)
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder, np.divmod)
+_MODULAR = (np.remainder, np.divmod)
 
 
 def is_builtin(value: Any) -> bool:
@@ -39,6 +41,8 @@ def operate(ufunc: np.ufunc, *operands: Any) -> Any:
         return dispatch.call(ufunc, *operands)
     if ufunc not in _LOGICAL:
         operands = tuple(x.astype(int) if type(x) is Traced and x.dtype == BOOL else x for x in operands)
+    if ufunc in _MODULAR and type(whole := operands[0]) is Traced and whole.dtype == INT:
+        check_exact(whole, "the last digits are taken of an integer that")
     if ufunc in _DIVISIONS:
         raise_if_caught(lambda: asarray(operands[1]) == 0, ZeroDivisionError("division by zero"))
     if ufunc is np.power:

@@ -61,10 +61,15 @@ def narrowed(result: Any, function: Any, args: Sequence[Any], options: dict[str,
 
 
 def _wrapped_exactly(whole: arrays.Traced, dtype: np.dtype[Any]) -> arrays.Traced:
-    if 2 ** (8 * dtype.itemsize) < exact_range() and not arrays.is_constant(whole):
-        size = abs(arrays.copy(whole, current().dtype))
-        _overflow_where(size >= exact_range(), f"arithmetic on {dtype} wraps around from a number that")
+    if 2 ** (8 * dtype.itemsize) < exact_range():
+        check_exact(whole, f"arithmetic on {dtype} wraps around from a number that")
     return wrapped(whole, dtype)
+
+
+def check_exact(whole: arrays.Traced, subject: str) -> None:
+    """Fail the systems in which these integers may have been rounded."""
+    if not arrays.is_constant(whole):
+        _overflow_where(abs(arrays.copy(whole, current().dtype)) >= exact_range(), subject)
 
 
 def _overflow_where(mask: Any, subject: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from tenure.compiler.tracing import dispatch
 from tenure.compiler.tracing.array import Traced
 from tenure.compiler.tracing.builtin_numbers import operate
+from tenure.compiler.tracing.session import refuse
 
 
 def install_operators(kind: type, target: Callable[[Any], Any]) -> None:
@@ -62,4 +63,12 @@ def install_operators(kind: type, target: Callable[[Any], Any]) -> None:
     kind.__hash__ = None  # type: ignore[assignment, method-assign]
 
 
+def _hash(array: Traced) -> int:
+    """An `except` clause must not take Python's own integers to be unhashable."""
+    if array.storage.is_builtin and array.dtype.kind != "f":
+        raise refuse("a traced integer is used as a key", "write `items[key]`, or index a list")
+    raise TypeError("unhashable type: 'numpy.ndarray'")
+
+
 install_operators(Traced, lambda array: None if array.storage.is_scalar else array)
+Traced.__hash__ = _hash  # type: ignore[assignment, method-assign]

@@ -63,6 +63,7 @@ class Session:
     Attributes:
         takes_handlers: Whether `except` clauses are traced for the systems that raise.
         lines: For the id of each variable's cell, the line that last bound it.
+        choices: For the id of each object that a join has merged, that object and its sources.
         final_checks: These may refuse the trace once the function has returned.
     """
 
@@ -76,6 +77,7 @@ class Session:
         self.tables: dict[object, View] = {}  # The large constants that have been indexed.
         self.integers: set[Node] = set()  # Some nodes that hold integers in the plain function.
         self.lines: dict[int, int] = {}
+        self.choices: dict[int, tuple[Any, ...]] = {}
         self.final_checks: list[Callable[[], None]] = []
         self.refusal: TraceError | None = None
         self.on_result: Callable[[str, Any], None] | None = None  # Sees what each outermost rule gives.

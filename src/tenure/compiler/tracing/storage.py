@@ -53,6 +53,7 @@ class Storage:
     Attributes:
         scope: Where its contents were made.
         spoiled: Why its contents are not known any more, if one of its `doubles` has been written.
+        writes: How often it has been given new contents.
     """
 
     __slots__ = (
@@ -71,6 +72,7 @@ class Storage:
         "root",
         "scope",
         "spoiled",
+        "writes",
     )
 
     def __init__(self, content: View | NDArray[Any], dtype: np.dtype[Any] | None = None) -> None:
@@ -87,6 +89,7 @@ class Storage:
         self.is_scalar = dtype is not None and not content.shape  # Then `+=` rebinds, as for np.float64.
         self.is_captured = self.is_builtin = False
         self.spoiled: str | None = None
+        self.writes = 0
         self._doubles: WeakSet[Storage] | None = None
         self.on_read: Callable[[], None] | None = None  # Called before more than the shape is first used.
         self.scope = current().scope
@@ -221,6 +224,7 @@ class Storage:
 
     def _claim(self) -> None:
         self.remember()
+        self.writes += 1
         if not self.is_captured or not self.is_constant:
             self.scope = current().scope
 

@@ -62,6 +62,20 @@ def test_paths_that_disagree_are_refused_with_both_lines(tmp_path, body, problem
         ("it = iter(v)\nfor e in it:\n  if e > x: break\nreturn next(it)", "iterator"),
         ("def g(n): return 1 if n < 1 else n * g(n - 1)\nreturn g(x)", "recursion"),
         ("def g():\n  if x > 0: yield 1\nreturn sum(g())", "generator"),
+        ("w = v if x > 0 else -v\nreturn w is v", "`is`"),
+        ("a = [1]\nb = a if x > 0 else [2]\nreturn x * (b is a)", "`is`"),
+        ("k = 1 if x > 0 else 2\nreturn x * {'m1': 1}.get(f'm{k}', 0)", "text"),
+        ("k = 1 if x > 0 else 2\nreturn x * (str(k) == '1')", "text"),
+        ("k = 1 if x > 0 else 2\ntry: return {1: 2}.get(k, 0)\nexcept TypeError: return x", "key"),
+        ("it = iter([1, 2, 3])\nfor e, _ in zip(v, it):\n  if e > x: break\nreturn next(it, x)", "iterator"),
+        ("for e in map(lambda i: v.fill(i), range(3)):\n  if x > 0: break\nreturn v", "iterator"),
+        ("any((last := e) > x for e in v)\nreturn last", "iterator"),
+        ("return sum(([e] for e in v if e > x), [])", "list is summed"),
+        ("match [bool(x > 0)]:\n  case [True]: return v\nreturn -v", "traced bool"),
+        (
+            "import collections\nd = collections.OrderedDict(a=1, b=2)\nif x > 0: d.move_to_end('a')",
+            "ordered",
+        ),
     ],
 )
 def test_state_that_cannot_be_merged_is_refused(tmp_path, body, problem):

@@ -236,6 +236,8 @@ class Captures:
         self.unwatched = self.unwatched or located(reason)
 
     def _on_unwatched(self, frame: FrameType) -> None:
+        if self.rewrite is None and issubclass(type(frame.f_locals.get("self")), BaseException):
+            current().needs_rewriting = True  # Rewritten code makes exceptions with traced copies.
         self._give_up(f"{frame.f_code.co_qualname} runs where its reads cannot be watched")
 
     def _convert(self, value: Any, path: str) -> Any:

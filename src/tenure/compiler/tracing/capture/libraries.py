@@ -93,8 +93,9 @@ class Cast(type):
     def __instancecheck__(cls, obj: Any) -> bool:
         if "_original" not in vars(cls):
             return super().__instancecheck__(obj)
-        is_scalar = type(obj) is Traced and obj.storage.is_scalar
-        return isinstance(obj.dtype.type(0) if is_scalar else obj, cls._original)
+        if type(obj) is Traced and obj.storage.is_scalar:
+            obj = obj.dtype.type(0).item() if obj.storage.is_builtin else obj.dtype.type(0)
+        return isinstance(obj, cls._original)
 
     def __eq__(cls, other: object) -> bool:
         return original(cls) is original(other) or (isinstance(other, np.dtype) and other == cls._original)

@@ -29,6 +29,8 @@ def parts_of(obj: Any) -> tuple[list[Any], Any]:
         return [*(obj.__closure__ or ()), *own], None
     if kind is dict:
         return [*obj, *obj.values()], None
+    if issubclass(kind, BaseException):  # Its traceback grows as it is raised.
+        return [obj.args, vars(obj)], None
     if issubclass(kind, type):
         return [] if is_library_class(obj) else list(vars(obj).values()), None
     if kind.__module__.startswith("tenure.") or states.has_no_state(obj):

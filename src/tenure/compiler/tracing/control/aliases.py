@@ -6,16 +6,13 @@ That shows only if one of them is changed while another can still be read, and t
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from types import FrameType
+from collections.abc import Sequence
 from typing import Any
 
 from tenure.compiler.tracing.array import Traced
-from tenure.compiler.tracing.capture.unwatched import Copied
-from tenure.compiler.tracing.control.heap import Heap, is_same, slots_of
-from tenure.compiler.tracing.session import current, located, refusal
+from tenure.compiler.tracing.control.heap import Heap, is_same, slots_of, variables
+from tenure.compiler.tracing.session import ACTIVE, current, located, refusal, refuse
 from tenure.compiler.tracing.storage import Storage
 
 
@@ -43,19 +40,31 @@ def freeze_objects(choices: Sequence[tuple[Any, Any, Any]], value: Any) -> None:
     """Forbid changes to each merged object and its sources, unless nothing else refers to those."""
     if not choices:
         return
-    alive = Heap([value, *_variables(), *current().captures.functions.assigned()])
+    alive = Heap([value, *variables(), *current().captures.functions.assigned()])
     uses = Counter((side, id(source)) for _, *sources in choices for side, source in enumerate(sources))
     for merged, *sources in choices:
         if shared := [x for side, x in enumerate(sources) if x in alive or uses[side, id(x)] > 1]:
             _freeze([merged, *shared])
+        current().choices[id(merged)] = merged, *sources
 
 
-def _variables() -> Iterator[Any]:
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if isinstance(frame.f_globals, Copied):
-            yield from frame.f_locals.values()
-        frame = frame.f_back
+def check_identity(a: Any, b: Any) -> None:
+    """Refuse `a is b` if it holds for some systems only."""
+    if a is b or type(a) is not type(b) or ACTIVE.get() is None:
+        return
+    if b.storage in a.storage.doubles if type(a) is Traced else _sources(a) & _sources(b):
+        problem = "`is` compares objects of which a traced condition has chosen one"
+        raise refuse(problem, "test the condition again instead")
+
+
+def _sources(obj: Any) -> set[int]:
+    """The ids of all that the object may be."""
+    found, pending = set(), [obj]
+    while pending:
+        if (key := id(pending.pop())) not in found:
+            found.add(key)
+            pending += current().choices.get(key, ())
+    return found
 
 
 def _freeze(objects: list[Any]) -> None:

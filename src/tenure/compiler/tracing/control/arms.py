@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tenure.compiler.tracing.capture.foreign import foreign_errors_refused
+from tenure.compiler.tracing.control.failures import is_caught
 from tenure.compiler.tracing.control.heap import Heap, Slots, slots_of
 from tenure.compiler.tracing.session import Scope, current, refuse
 from tenure.compiler.tracing.storage import Contents, Storage
@@ -19,7 +20,8 @@ class Arm:
 
     Attributes:
         value: What the block returned.
-        error: What it raised instead. Then no system gets to the end.
+        error: What it raised instead.
+        is_dead: Whether no `except` clause takes that error, so that no system sees the state again.
         slots: Those of each holder in the heap that it changed, by the holder's id.
         arrays: The contents of each older storage that it changed.
         lines: Where it last bound each variable. `line` is where it starts.
@@ -29,6 +31,7 @@ class Arm:
         self.heap, self.scope, self.line = heap, scope, line
         self.value: Any = None
         self.error: Exception | None = None
+        self.is_dead = False
         self.slots: dict[int, Slots] = {}
         self.arrays: dict[Storage, Contents] = {}
         self.lines: dict[int, int] = {}
@@ -52,15 +55,15 @@ class Arm:
         except Exception as error:
             if session.refusal is not None or isinstance(error, TraceError):
                 raise
-            self.error = error
+            self.error, self.is_dead = error, not is_caught(error)
         finally:
             session.lines = lines
             self._undo()
         now = functions.assigned()
         if len(now) != len(assigned) or not all(map(operator.is_, now, assigned)):
             raise refuse("an outer variable is assigned under a traced condition", "return the value instead")
-        if self.error is None and (changed := self.heap.irreversible()) is not None:
-            problem = f"a {type(changed).__name__} is used or changed under a traced condition"
+        if not self.is_dead and (changed := self.heap.irreversible()):
+            problem = f"a {type(changed[0]).__name__} is used or changed under a traced condition"
             raise refuse(problem, "do that before the condition, or keep the values in an array")
 
     def _undo(self) -> None:

@@ -31,10 +31,14 @@ def branch(
 ) -> Any:
     """Run the first block for the systems where the predicate holds, and the second for the others."""
     first, second = _arms((*blocks, *roots), lines)
-    if first.run(blocks[0]).error:  # The systems that go on need no region.
-        _emit(predicate, (first, second), [], {})
+    if first.run(blocks[0]).error is not None:  # The systems that go on need no region.
+        _leave(predicate, first, second, variables or {})
         return blocks[1]()
-    return _join(predicate, first, second.run(blocks[1]), variables or {})
+    if second.run(blocks[1]).error is not None and not second.is_dead:
+        # The `except` clause must see nothing of the first block, so that is traced again afterwards.
+        _leave(predicate, Arm(first.heap, current().conditional_scope(), first.line), second, variables or {})
+        return blocks[0]()
+    return _join(predicate, first, second, variables or {})
 
 
 @contextmanager
@@ -45,9 +49,9 @@ def fork(
     first, second = _arms((block, *roots), (line, line))
     with second.recording():
         yield
-    if first.run(block).error and second.error:
+    if first.run(block).error is not None and second.error is not None:
         error, second.error = second.error, None
-        _emit(predicate, (first, second), [], {})
+        _leave(predicate, first, second, variables)
         raise error
     _join(predicate, first, second, variables)
 
@@ -56,6 +60,14 @@ def _arms(roots: tuple[Any, ...], lines: tuple[int, int]) -> list[Arm]:
     session = current()
     heap = Heap([*roots, *session.captures.functions.assigned()])
     return [Arm(heap, session.conditional_scope(), line) for line in lines]
+
+
+def _leave(predicate: Traced, first: Arm, second: Arm, variables: dict[int, str]) -> None:
+    """Raise for the systems of one arm. What the arms have changed counts only for an `except` clause."""
+    if any(not arm.is_dead and (arm.error is not None or arm.slots or arm.arrays) for arm in (first, second)):
+        _join(predicate, first, second, variables)
+    else:
+        _emit(predicate, (first, second), [], {})
 
 
 def _join(predicate: Traced, first: Arm, second: Arm, variables: dict[int, str]) -> Any:
@@ -88,7 +100,7 @@ def _emit(predicate: Traced, arms: tuple[Arm, Arm], phis: list[Phi], spoiled: di
     for storage, reason in spoiled.items():
         storage.spoil(reason)
     for side, arm in enumerate(arms):
-        if arm.error:
+        if arm.error is not None:
             fail_where_raising(~predicate if side else predicate, arm.error)
 
 

@@ -13,6 +13,8 @@ from tenure.compiler.tracing.control.source import PREFIX
 from tenure.compiler.tracing.control.syntax import expression, has
 
 _TESTING = ("bool", "any", "all")  # The built-in functions that ask for truth.
+_CONSUMERS = ("any", "all", "sum", "next")
+_LOOKUPS = ("get", "pop", "setdefault", "getattr", "hasattr", "setattr")  # Their arguments may be keys.
 _IMMOVABLE = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)  # These mean something else in a lambda.
 
 
@@ -72,10 +74,26 @@ class Expressions(ast.NodeTransformer):
         name = node.func.id if isinstance(node.func, ast.Name) else None
         if name == "super" and not node.args and self.receiver:
             return expression(f"super(__class__, {self.receiver})", node)
+        if name in _CONSUMERS and _needs_conditions(node, name):
+            return self._consumed(node)
         self.generic_visit(node)
-        if name in _TESTING:
-            node.func = expression("RUNTIME.testing(X)", node, X=node.func)
+        if (name or getattr(node.func, "attr", None)) in _LOOKUPS:
+            node.args = [arg if isinstance(arg, ast.Starred) else _key(arg) for arg in node.args]
+        form = "testing" if name in _TESTING else "constructor"
+        node.func = expression(f"RUNTIME.{form}(X)", node, X=node.func)
         return node
+
+    def _consumed(self, node: ast.Call) -> ast.AST:
+        items: Any = node.args[0]
+        loop, test = items.generators[-1], expression("True", node)
+        for condition in reversed(loop.ifs):
+            test = expression("A and B", condition, A=condition, B=test)
+        loop.ifs = []
+        items.elt = expression(
+            "lambda: A, lambda: B", items.elt, A=expression("not not X", node, X=test), B=items.elt
+        )
+        arguments = [self.visit(argument) for argument in (node.func, *node.args)]
+        return ast.copy_location(ast.Call(expression("RUNTIME.consume", node), arguments, []), node)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
@@ -92,6 +110,7 @@ class Expressions(ast.NodeTransformer):
             return expression("RUNTIME.item(A, B)", node, A=node.value, B=node.slice)
         if isinstance(node.ctx, ast.Store):
             node.value = expression("RUNTIME.assignable(A)", node, A=node.value)
+            node.slice = _key(node.slice)
         return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
@@ -102,6 +121,18 @@ class Expressions(ast.NodeTransformer):
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.guard = node.guard and self.test(node.guard)  # A pattern may hold only plain names.
         return node
+
+
+def _needs_conditions(call: ast.Call, name: str) -> bool:
+    """Whether a generator expression is passed that has a filter, or whose items might fail a system."""
+    match call:
+        case ast.Call(_, [ast.GeneratorExp(item, loops) as items, *_], []) if not has([items], *_IMMOVABLE):
+            return bool(loops[-1].ifs) or (name in _TESTING and has([item], ast.Call, ast.Subscript))
+    return False
+
+
+def _key(node: ast.expr) -> ast.expr:
+    return expression("RUNTIME.key(X)", node, X=node)
 
 
 def _chain(place: ast.expr, operators: list[ast.cmpop], operands: list[ast.expr]) -> ast.expr:
@@ -118,6 +149,8 @@ def _chain(place: ast.expr, operators: list[ast.cmpop], operands: list[ast.expr]
 
 
 def _comparison(place: ast.expr, operator: ast.cmpop, left: ast.expr, right: ast.expr) -> ast.expr:
+    if isinstance(operator, ast.Eq | ast.NotEq):
+        left, right = _key(left), _key(right)
     if not isinstance(operator, ast.In | ast.NotIn | ast.Is | ast.IsNot):
         return ast.copy_location(ast.Compare(left, [operator], [right]), place)
     name = "is_in" if isinstance(operator, ast.In | ast.NotIn) else "is_same"

@@ -7,7 +7,7 @@ import functools
 import sys
 import traceback
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType, NoneType
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -40,7 +40,9 @@ def fail_where(mask: Any, status: Failure, message: str, *kinds: type[Exception]
 def fail_where_raising(mask: Any, error: Exception) -> None:
     """Stop the systems for which the function raises this."""
     steps = [step for step in traceback.walk_tb(error.__traceback__) if isinstance(step[0].f_globals, Copied)]
-    message = at_line(str(error), steps[-1][0].f_code, steps[-1][1]) if steps else located(str(error))
+    method = type(error).__str__
+    text = (current().captures.root(method) if type(method) is FunctionType else str)(error)
+    message = at_line(text, steps[-1][0].f_code, steps[-1][1]) if steps else located(text)
     _fail(mask, Raise(Failure.RAISED, (type(error),), message), error)
 
 
@@ -54,6 +56,11 @@ def take_if_caught(mask: Callable[[], Any], error: Exception) -> None:
     """For what a kernel is about to fail. That failure stands if no `except` clause can be traced."""
     if (handler := _handler_of(error)) is not None:
         handler.take(asarray(mask()), error)
+
+
+def is_caught(error: Exception) -> bool:
+    """Whether an `except` clause that may be traced would take the error."""
+    return current().takes_handlers and not isinstance(_handler_of(error), _Unreachable | NoneType)
 
 
 def fail_if_unfinished(live: Any) -> None:

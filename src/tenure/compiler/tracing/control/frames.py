@@ -16,6 +16,7 @@ from tenure.compiler.tracing.builtin_numbers import as_builtin
 from tenure.compiler.tracing.capture.attributes import Conflict
 from tenure.compiler.tracing.control import logic
 from tenure.compiler.tracing.control.branches import Block, branch, fork
+from tenure.compiler.tracing.control.effects import remainder
 from tenure.compiler.tracing.control.failures import fail_if_unfinished, fail_where_raising
 from tenure.compiler.tracing.control.handlers import Attempt, Statement
 from tenure.compiler.tracing.control.iteration import Loop
@@ -200,7 +201,7 @@ class Frame:
                 self._count(rest, step, broken, line, done)
                 return
             current().refusal = None
-        self._unroll(iterator, step, broken, body)
+        self._unroll(remainder(items, iterator), step, broken, body)
 
     def _count(self, count: Count, step: Callable[[Any], None], broken: str, line: int, done: int) -> None:
         start, stop, stride = count

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable
-from types import CellType, MemberDescriptorType
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from types import CellType, FrameType, MemberDescriptorType
 from typing import Any
 
 from tenure.compiler.tracing.array import Traced
@@ -55,18 +56,28 @@ class Heap:
         now = {key: slots_of(obj) or {} for key, (obj, _) in self.holders.items()}
         return {key: slots for key, slots in now.items() if not is_same(slots, self.holders[key][1])}
 
-    def irreversible(self) -> Any:
-        """An object that has changed and cannot be restored, such as an iterator, or else None."""
+    def irreversible(self) -> list[Any]:
+        """The objects that have changed and cannot be restored, such as iterators."""
         with current().captures.repeated():
-            for obj, parts, mark in self._others.values():
-                new_parts, new_mark = parts_of(obj)
-                if mark != new_mark or list(map(id, parts)) != list(map(id, new_parts)):
-                    return obj
-        return None
+            now = [(obj, parts, mark, *parts_of(obj)) for obj, parts, mark in self._others.values()]
+        return [
+            obj
+            for obj, parts, mark, new_parts, new_mark in now
+            if mark != new_mark or list(map(id, parts)) != list(map(id, new_parts))
+        ]
 
     def restore(self) -> None:
         for key in self.changes():
             fill(*self.holders[key])
+
+
+def variables() -> Iterator[Any]:
+    """The values of the variables of all the user's running functions."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if isinstance(frame.f_globals, Copied):
+            yield from frame.f_locals.values()
+        frame = frame.f_back
 
 
 def is_same(a: Slots, b: Slots) -> bool:
@@ -91,7 +102,7 @@ def slots_of(obj: Any) -> Slots | None:
         except ValueError:
             return {}
     if issubclass(kind, dict):
-        slots = {} if issubclass(kind, Copied) else dict(dict.items(obj))
+        slots = {} if issubclass(kind, Copied) else dict(_base(kind).items(obj))
     elif issubclass(kind, list | deque):
         slots = dict(enumerate(_base(kind).__iter__(obj)))
     elif _base(kind).__name__ in ("object", "SimpleNamespace") and kind is not object:
@@ -133,9 +144,20 @@ def fill(obj: Any, slots: Slots) -> None:
             )
 
 
-def blank(kind: type) -> Any:
-    """An empty instance of a holder's class."""
-    return _base(kind).__new__(kind)
+def settings_of(obj: Any) -> tuple[Any, ...]:
+    """The arguments with which the library's class makes an empty container that acts like this one."""
+    if issubclass(type(obj), deque):
+        return (), obj.maxlen
+    return (obj.default_factory,) if issubclass(type(obj), defaultdict) else ()
+
+
+def blank(model: Any) -> Any:
+    """An empty holder like the model."""
+    base = _base(type(model))
+    obj = base.__new__(type(model))
+    if settings := settings_of(model):
+        base.__init__(obj, *settings)
+    return obj
 
 
 def _base(kind: type) -> Any:

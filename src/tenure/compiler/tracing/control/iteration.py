@@ -68,7 +68,7 @@ class Loop:
         with _inside(region, arguments):
             entry, end = (Arm(heap, session.conditional_scope(), self._line) for _ in range(2))
             end.run(self._step)
-        if end.error:
+        if end.error is not None:
             raise refuse(f"the body of this loop raises {end.error!r}", "make it the same in each iteration")
         goes_on, end.value = end.value, None
         join = Join((entry, end), self._variables)

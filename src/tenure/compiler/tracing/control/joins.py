@@ -69,11 +69,14 @@ class Join:
         self._chosen: list[tuple[Any, Any, Any]] = []  # Each merged object, and its two sources.
         self.spoiled: dict[Storage, str] = {}
         self.has_lost_values = False
-        live = [arm for arm in arms if arm.error is None]
+        live = [arm for arm in arms if not arm.is_dead]
         try:
-            self.value = self._value(*(NOTHING if arm.error else arm.value for arm in arms))
+            self.value = self._value(*(arm.value if arm.error is None else NOTHING for arm in arms))
         except _MismatchError as mismatch:
             raise refusal(self._message("the value", mismatch)) from None
+        for arm in live:
+            if arm.error is not None:  # The `except` clause may read what the exception holds.
+                self._export((arm.error.args, vars(arm.error)), arm)
         changed = {key: arms[0].heap.holders[key][0] for arm in live for key in arm.slots}
         for holder, slots in [(holder, self._holder(holder, variables)) for holder in changed.values()]:
             heap.fill(holder, slots)
@@ -87,7 +90,7 @@ class Join:
         freeze_objects(self._chosen, self.value)
 
     def _holder(self, holder: Any, variables: dict[int, str]) -> heap.Slots:
-        pair = [None if arm.error else arm.slots_of(holder) for arm in self._arms]
+        pair = [None if arm.is_dead else arm.slots_of(holder) for arm in self._arms]
         name = variables.get(id(holder))
         try:
             if name is None:
@@ -143,7 +146,7 @@ class Join:
         # A pair that is merged twice gives one object, so two names for an array stay two names for it.
         if (key := (id(a), id(b))) not in self._merged:
             self._merged[key] = (
-                self._array(a, b) if _is_array(a) and _is_array(b) else self._object(a, b),
+                self._array(a, b) if is_array(a) and is_array(b) else self._object(a, b),
                 a,
                 b,
             )
@@ -162,7 +165,7 @@ class Join:
         return value
 
     def _in_place(self, storage: Storage, arms: tuple[Arm, ...]) -> None:
-        a, b = (Traced(storage) if arm in arms and arm.error is None else NOTHING for arm in self._arms)
+        a, b = (Traced(storage) if arm in arms and not arm.is_dead else NOTHING for arm in self._arms)
         self._phis[storage] = Phi(storage, (a, b), traced_dtype(storage.dtype))
 
     def _array(self, a: Any, b: Any) -> Traced:
@@ -181,6 +184,7 @@ class Join:
             Storage(np.zeros(shape, np.int64), dtype) if 0 not in shape else Storage(np.empty(shape, dtype))
         )
         storage.is_builtin = is_builtin(a) or is_builtin(b)
+        storage.is_scalar &= not all(type(x) is Traced and not x.storage.is_scalar for x in (a, b))
         for arm, source in zip(self._arms, (a, b), strict=True):
             if type(source) is Traced:
                 storage.spoiled = storage.spoiled or arm.spoiled(source.storage)
@@ -201,9 +205,9 @@ class Join:
         if issubclass(kind, tuple) and len(a) == len(b):
             return tuple.__new__(kind, map(self._value, a, b))
         pair = [arm.slots_of(x) for arm, x in zip(self._arms, (a, b), strict=True)]
-        if None in pair:
+        if None in pair or heap.settings_of(a) != heap.settings_of(b):
             raise _MismatchError(_described(a), _described(b))
-        merged = heap.blank(kind)
+        merged = heap.blank(a)
         self._merged[id(a), id(b)] = merged, a, b  # Before its parts, which may lead back to it.
         try:
             heap.fill(merged, self._slots(a, *pair))
@@ -229,7 +233,7 @@ def _is_in_place(phi: Phi) -> bool:
     return any(type(source) is Traced and source.storage is phi.target for source in phi.sources)
 
 
-def _is_array(value: Any) -> bool:
+def is_array(value: Any) -> bool:
     kind = type(value)
     return kind is Traced or kind is np.ndarray or issubclass(kind, _NUMBERS)
 
@@ -239,7 +243,7 @@ def _shape(value: Any) -> tuple[int, ...]:
 
 
 def _described(value: Any) -> str:
-    if _is_array(value):
+    if is_array(value):
         return f"an array of shape {_shape(value)}" if _shape(value) else "a number"
     if isinstance(value, (*_EQUAL, enum.Enum)):
         return repr(value)

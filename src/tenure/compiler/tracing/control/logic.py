@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import enum
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, KeysView
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,11 @@ import numpy as np
 from tenure.compiler.tracing.array import BOOL, Traced, copy, is_constant, varies
 from tenure.compiler.tracing.builtin_numbers import as_builtin, is_builtin
 from tenure.compiler.tracing.control import primitives
+from tenure.compiler.tracing.control.aliases import check_identity
 from tenure.compiler.tracing.control.branches import Block, branch
-from tenure.compiler.tracing.session import ACTIVE, is_library_class, user_frame
+from tenure.compiler.tracing.control.effects import without_effects
+from tenure.compiler.tracing.control.heap import Heap
+from tenure.compiler.tracing.session import ACTIVE, is_library_class, refuse, user_frame
 
 
 def truth(value: Any) -> Any:
@@ -62,23 +66,46 @@ def is_same(a: Any, b: Any) -> Any:
     mask, other = (a, b) if type(a) is Traced else (b, a)
     if type(mask) is Traced and mask.dtype == BOOL and is_builtin(mask) and type(other) is bool:
         return mask if other else negation(mask)
+    if type(mask) is Traced and not mask.shape and isinstance(other, enum.IntEnum | enum.IntFlag):
+        return truth(mask == other.value)  # A join has made numbers of the members.
+    check_identity(a, b)
     return a is b
+
+
+def subject(value: Any) -> Any:
+    """What Python's own `match` is given, which would find no traced bool to be `True` or `False`."""
+    if ACTIVE.get() is not None and any(x.is_builtin and x.dtype == BOOL for x in Heap([value]).storages):
+        raise refuse("these patterns cannot match a traced bool", "write the cases with `if`")
+    return value
+
+
+def key(value: Any) -> Any:
+    """A value that is about to be looked up or compared."""
+    if type(value) is str and "<traced " in value:
+        problem = f"the text {value!r} is made from a traced value, and is then looked up or compared"
+        raise refuse(problem, "use the number itself, as an index into a list or an array")
+    return value
 
 
 def is_in(item: Any, items: Any) -> Any:
     if type(items) is Traced and varies((item, items)):
         return truth((items == item).any())
+    if isinstance(items, dict | KeysView) and varies(item):
+        items = list(items)
     if isinstance(items, list | tuple | set | frozenset | range) and varies((item, items)):
         return _any(other is item or other == item for other in items)
-    return item in items
+    return key(item) in items
 
 
 def _fold(items: Iterable[Any], decisive: bool, combine: Callable[[Any, Any], Any]) -> Any:
-    result: Any = not decisive
-    for mask in map(truth, items):
-        if mask is decisive:
-            return decisive
-        result = result if type(mask) is bool else truth(combine(result, mask))
+    masks = (mask for mask in map(truth, items) if mask is not (not decisive))
+    result = next(masks, not decisive)
+    if type(result) is not bool:
+        with without_effects(items):
+            for mask in masks:
+                if mask is decisive:
+                    return decisive
+                result = truth(combine(result, mask))
     return result
 
 

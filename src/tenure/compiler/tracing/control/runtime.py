@@ -11,6 +11,8 @@ import numpy as np
 
 from tenure.compiler.ir.operations import Failure
 from tenure.compiler.tracing.array import Traced, varies
+from tenure.compiler.tracing.capture.exceptions import constructor, raised
+from tenure.compiler.tracing.control.comprehensions import consume
 from tenure.compiler.tracing.control.failures import fail_where
 from tenure.compiler.tracing.control.frames import ENDLESS, Count, Frame, read
 from tenure.compiler.tracing.control.logic import (
@@ -19,7 +21,9 @@ from tenure.compiler.tracing.control.logic import (
     either,
     is_in,
     is_same,
+    key,
     negation,
+    subject,
     testing,
     truth,
 )
@@ -30,14 +34,19 @@ __all__ = [
     "assignable",
     "both",
     "choose",
+    "constructor",
+    "consume",
     "counting",
     "either",
     "formatted",
     "is_in",
     "is_same",
     "item",
+    "key",
     "negation",
+    "raised",
     "read",
+    "subject",
     "testing",
     "truth",
 ]
@@ -84,4 +93,4 @@ def item(items: Any, index: Any) -> Any:
     """`items[index]`, where a list of numbers or of arrays may have a traced index."""
     if type(index) is Traced and varies(index) and type(items) in (list, tuple, dict):
         return item_of(items, index)
-    return items[index]
+    return items[key(index)]

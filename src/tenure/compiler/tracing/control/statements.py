@@ -27,6 +27,7 @@ from tenure.compiler.tracing.control.exits import LOOPS, always_leaves, can_move
 from tenure.compiler.tracing.control.expressions import Expressions
 from tenure.compiler.tracing.control.failures import HANDLER
 from tenure.compiler.tracing.control.frames import RESULT, RETURNED
+from tenure.compiler.tracing.control.patterns import as_chain
 from tenure.compiler.tracing.control.source import PREFIX
 from tenure.compiler.tracing.control.syntax import (
     SCOPES,
@@ -88,15 +89,12 @@ class _Function:
         finals = [line for part in nodes if isinstance(part, ast.Try) for line in part.finalbody]
         lasting = variables & mentioned([*finals, *(part for part in nodes if isinstance(part, SCOPES))])
         cells = ", ".join([*sorted(variables), *self._flags])
-        template = (
-            f"if False: {cells} = ()\n"
-            f"{_FRAME} = RUNTIME.Frame(lambda: ({cells}), {sorted(lasting)})\n"
-            f"BODY\n"
-            f"return {_FRAME}.result()"
-        )
+        closure = expression(f"lambda: ({cells})", node)
         declarations = [ast.Global(sorted(self._globals)), ast.Nonlocal(sorted(outer))]
         node.body = [line for line in declarations if vars(line)["names"]]
-        node.body += statements(template, node, BODY=body)
+        node.body += statements(f"if False: {cells} = ()", node)
+        template = f"{_FRAME} = RUNTIME.Frame(X, {sorted(lasting)})\nBODY\nreturn {_FRAME}.result()"
+        node.body += statements(template, node, X=closure, BODY=body)
 
     def _block(self, block: Sequence[ast.stmt]) -> _Block:
         new: _Block = []
@@ -164,20 +162,26 @@ class _Function:
             case ast.Assert(test=condition) if not isinstance(condition, ast.Constant):
                 node.test = ast.Constant(False)
                 return self._block(statements("if __debug__ and not X: FAIL", node, X=condition, FAIL=[node]))
+            case ast.Raise(ast.expr()):
+                node.exc = expression("RUNTIME.raised(X)", node, X=visit(node).exc)
+                return self._noted(node, [node])
             case ast.Try():
                 return self._try(node)
             case ast.With():
                 node.items = list(map(visit, node.items))
                 node.body = self._block(node.body) or [ast.Pass()]
                 return [node]
-            case ast.Match() if self._is_split and all(_is_switch(case.pattern) for case in node.cases):
-                return self._switch(node)
+            case ast.Match() if chain := as_chain(node, f"{PREFIX}subject{next(self._counter)}"):
+                return [visit(chain[0]), *self._block(chain[1:])]
             case ast.Match():
                 visit(node)
+                if has(node.cases, ast.MatchSingleton):
+                    node.subject = expression("RUNTIME.subject(X)", node, X=node.subject)
                 for case in node.cases:
                     case.body = self._block(case.body) or [ast.Pass()]
                 return [node]
             case ast.FunctionDef():
+                visit(node.args)
                 _Function(node, self._expressions.checked, is_method=False)
                 return [node]
             case ast.ClassDef():
@@ -190,7 +194,8 @@ class _Function:
             case ast.AnnAssign(target, _, value):  # A variable that is declared `nonlocal` has no annotation.
                 return self._statement(ast.copy_location(ast.Assign([target], value), node)) if value else []
             case ast.AugAssign(ast.Name(name)) if name in self._expressions.checked:
-                return statements(f"{name} = RUNTIME.read({name})", node) + self._noted(node, [visit(node)])
+                check = statements(f"{name} = {name}", node)
+                return [visit(check[0]), *self._noted(node, [visit(node)])]
         return self._noted(node, [visit(node)])
 
     def _noted(
@@ -230,20 +235,6 @@ class _Function:
         template = f"if ({call}) and {not breaks}: {_FRAME}.skip(*{exits})"
         return new + statements(template, node, **parts) + self._unless(flags[0], node.orelse)
 
-    def _switch(self, node: ast.Match) -> _Block:
-        """A `match` on values alone is a chain of `if` statements."""
-        subject, chain = f"{PREFIX}subject{next(self._counter)}", list[ast.stmt]()
-        for case in reversed(node.cases):
-            values = [part.value for part in ast.walk(case.pattern) if isinstance(part, ast.MatchValue)]
-            tests = [expression(f"{subject} == X", case.pattern, X=value) for value in values]
-            test = expression("True", case.pattern) if not tests else tests[0]
-            test = ast.copy_location(ast.BoolOp(ast.Or(), tests), test) if tests[1:] else test
-            test = expression("A and B", case.pattern, A=test, B=case.guard) if case.guard else test
-            chain = [ast.copy_location(ast.If(test, case.body, chain), case.pattern)]
-        return statements(f"{subject} = X", node, X=self._expressions.visit(node.subject)) + self._block(
-            chain
-        )
-
     def _try(self, node: ast.Try) -> _Block:
         final = self._block(node.finalbody)
         if node.handlers:
@@ -263,12 +254,3 @@ class _Function:
         else:
             new = self._block(node.body)
         return [ast.copy_location(ast.Try([*new, ast.Pass()], [], [], final), node)] if final else new
-
-
-def _is_switch(pattern: ast.pattern) -> bool:
-    match pattern:
-        case ast.MatchOr(patterns):
-            return all(isinstance(part, ast.MatchValue) for part in patterns)
-        case ast.MatchValue() | ast.MatchAs(None, None):
-            return True
-    return False

@@ -16,9 +16,10 @@ def statements(template: str, place: Any, **parts: Any) -> list[ast.stmt]:
     """The template's statements, all at the first line of `place`.
 
     Each name in capitals is replaced by the part of that name: an expression, or a list of statements.
-    `RUNTIME` is the module `runtime`.
+    `RUNTIME.name` is that of the module `runtime`. A template with names of the user's must have no parts.
     """
-    parts["RUNTIME"] = ast.Constant(RUNTIME)
+    if "RUNTIME." in template:
+        parts["RUNTIME"] = ast.Constant(RUNTIME)
 
     def build(node: Any) -> Any:
         if isinstance(node, list):
