@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import linecache
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _LIBRARIES = frozenset({"numpy", "scipy", "tenure", "jax", "jaxlib", "pandas", "torch"})
 _STANDARD = linecache.__file__.rpartition("linecache")[0]  # The folder of the standard library.
 MAX_ITERATIONS = 10_000
+_DEEPEST_RECURSION = 16
 _HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
@@ -36,6 +38,7 @@ class Scope(Builder):
         journal: For an arm of Python's own control flow, what the older arrays that it changes held before.
             Other regions may not change those.
         is_conditional: Whether it is such an arm, or lies in one.
+        openers: The code that opened each of those arms.
     """
 
     def __init__(self, dtype: np.dtype[Any], outer: Scope | None = None, *, is_arm: bool = False) -> None:
@@ -43,6 +46,7 @@ class Scope(Builder):
         self.is_open, self._outer = True, outer
         self.journal: dict[Storage, Contents] | None = {} if is_arm else None
         self.is_conditional: bool = is_arm or (outer is not None and outer.is_conditional)
+        self.openers: tuple[CodeType, ...] = outer.openers if outer else ()
         self.checked: set[Node] = set()  # The nodes that are known here to be exact enough for an index.
 
     def may_change(self, home: Scope) -> bool:
@@ -68,7 +72,7 @@ class Session:
     """
 
     captures: Captures
-    needs_rewriting = takes_handlers = has_taken_handler = has_solver = False
+    needs_rewriting = takes_handlers = has_taken_handler = has_solver = _is_recursing = False
 
     def __init__(self, dtype: np.dtype[Any], max_iterations: int = MAX_ITERATIONS) -> None:
         self.dtype, self.max_iterations = dtype, max_iterations
@@ -108,7 +112,17 @@ class Session:
         return self.reopened(Scope(self.dtype, self.scope))
 
     def conditional_scope(self) -> Scope:
-        return Scope(self.dtype, self.scope, is_arm=True)
+        """Refuses a recursion that tests traced values, long before it has had time to branch out."""
+        scope = Scope(self.dtype, self.scope, is_arm=True)
+        if (frame := user_frame()) is not None:
+            scope.openers += (frame.f_code,)
+            if scope.openers.count(frame.f_code) > _DEEPEST_RECURSION:  # A loop in a `try` does that too.
+                calls = sum(caller.f_code is frame.f_code for caller, _ in traceback.walk_stack(frame))
+                self._is_recursing |= calls > _DEEPEST_RECURSION
+        if self._is_recursing:
+            problem = f"a recursion goes over {_DEEPEST_RECURSION} calls deep under traced conditions"
+            raise refuse(problem, "write it as a loop")
+        return scope
 
     @contextmanager
     def reopened(self, scope: Scope) -> Iterator[Scope]:

@@ -140,6 +140,16 @@ def test_an_except_clause_takes_the_systems_that_raise(function):
     assert agrees(function, ()) == 0
 
 
+def test_a_loop_in_a_try_may_raise_at_any_iteration():
+    def f(x):
+        try:
+            return sum(math.sqrt(x + 2 - k / 10) for k in range(20))
+        except ValueError:
+            return -1
+
+    assert agrees(f, ()) == 0
+
+
 def test_a_clause_may_raise_again():
     def f(x):
         try:

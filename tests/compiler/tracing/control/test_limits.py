@@ -61,6 +61,10 @@ def test_paths_that_disagree_are_refused_with_both_lines(tmp_path, body, problem
         ("seen = set()\nif x > 0:\n  seen.add(1)\nreturn x * len(seen)", "set"),
         ("it = iter(v)\nfor e in it:\n  if e > x: break\nreturn next(it)", "iterator"),
         ("def g(n): return 1 if n < 1 else n * g(n - 1)\nreturn g(x)", "recursion"),
+        (
+            "def g(n):\n  try: return n < 1 or g(n - 1) + g(n - 2)\n  except: return g(n)\nreturn g(x)",
+            "recursion",
+        ),
         ("def g():\n  if x > 0: yield 1\nreturn sum(g())", "generator"),
         ("w = v if x > 0 else -v\nreturn w is v", "`is`"),
         ("a = [1]\nb = a if x > 0 else [2]\nreturn x * (b is a)", "`is`"),

@@ -50,8 +50,8 @@ class Arm:
             with session.reopened(self.scope), foreign_errors_refused():
                 yield
         except RecursionError:
-            problem = "the depth of this recursion depends on traced values"
-            raise session.refusal or refuse(problem, "write it as a loop") from None
+            problem = "these branches or calls nest too deeply for Python's recursion limit"
+            raise session.refusal or refuse(problem, "raise it with sys.setrecursionlimit") from None
         except Exception as error:
             if session.refusal is not None or isinstance(error, TraceError):
                 raise
