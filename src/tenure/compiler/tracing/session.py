@@ -21,6 +21,7 @@ from tenure.errors import TraceError
 
 if TYPE_CHECKING:
     from tenure.compiler.tracing.capture.captures import Captures
+    from tenure.compiler.tracing.control.relays import Relay
     from tenure.compiler.tracing.storage import Contents, Storage
 
 # Code from these packages and the standard library runs as it is. All other code is traced as a copy.
@@ -68,6 +69,8 @@ class Session:
         takes_handlers: Whether `except` clauses are traced for the systems that raise.
         lines: For the id of each variable's cell, the line that last bound it.
         choices: For the id of each object that a join has merged, that object and its sources.
+        attempts: The number of `try` statements whose bodies are running.
+        relays: Those of the arms and loops that are running inside them, the innermost last.
         final_checks: These may refuse the trace once the function has returned.
     """
 
@@ -82,6 +85,8 @@ class Session:
         self.integers: set[Node] = set()  # Some nodes that hold integers in the plain function.
         self.lines: dict[int, int] = {}
         self.choices: dict[int, tuple[Any, ...]] = {}
+        self.attempts = 0
+        self.relays: list[Relay] = []
         self.final_checks: list[Callable[[], None]] = []
         self.refusal: TraceError | None = None
         self.on_result: Callable[[str, Any], None] | None = None  # Sees what each outermost rule gives.

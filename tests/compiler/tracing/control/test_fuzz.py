@@ -92,7 +92,8 @@ class Writer:
                 return [head, f"    b = b * 0.5 + {name}", *inner(True), *otherwise()]
             case 10:
                 risky = self.one("    b = math.acos(np.round({scalar}, 2) + 0.001)")
-                return ["try:", f"    {self.simple()}", risky, "except ValueError:", *inner(), *otherwise()]
+                body = [f"    {self.simple()}", risky, *(inner() if self.rng.random() < 0.5 else [])]
+                return ["try:", *body, "except ValueError:", *inner(), *otherwise()]
             case 11:
                 body = [line.replace("n += 1", "pass") for line in self.block(depth - 1, False)]
                 self.helpers += [f"def {name}(a, b, n, u, v, M, box):", *body, "    return a, v * 1, n"]

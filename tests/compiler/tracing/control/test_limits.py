@@ -181,9 +181,9 @@ def returns_none(x):
         return None
 
 
-def raises_in_an_arm(x):
+def raises_in_a_scan(x):
     try:
-        return math.acos(x) if x > 0 else 0
+        return tn.scan(lambda y, _: (math.acos(y), None), x, length=1)[0]
     except ValueError:
         return 1
 
@@ -195,7 +195,7 @@ def suppresses(x):
     return y
 
 
-@pytest.mark.parametrize("function", [returns_none, raises_in_an_arm, suppresses])
+@pytest.mark.parametrize("function", [returns_none, raises_in_a_scan, suppresses])
 def test_a_clause_that_cannot_be_traced_is_refused_only_for_the_systems_that_need_it(function):
     fast = tn.compile("()")(function)
     assert fast([0.5, 1.0]).tolist() == pytest.approx([math.acos(0.5), 0])

@@ -27,14 +27,14 @@ def _is_users(kind: Any) -> bool:
     return is_exception and not is_library_class(kind) and ACTIVE.get() is not None
 
 
-def _constructed(kind: type, /, *args: Any, **options: Any) -> Any:
+def _constructed(kind: Any, /, *args: Any, **options: Any) -> Any:
     error = _member(kind, "__new__", None)(kind, *args, **options)
     if isinstance(error, kind):
         _member(type(error), "__init__", error)(*args, **options)
     return error
 
 
-def _member(kind: type, name: str, error: BaseException | None) -> Any:
+def _member(kind: type, name: str, error: Any) -> Any:
     captures = current().captures
     member, path = members.watched(captures, kind.__mro__, name)
     if is_library_class(next(base for base in kind.__mro__ if name in vars(base))):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import CellType
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tenure.compiler.tracing.control.arms import Arm
 from tenure.compiler.tracing.control.failures import fail_where_raising
 from tenure.compiler.tracing.control.heap import Heap
 from tenure.compiler.tracing.control.joins import NOTHING, Join, Phi
+from tenure.compiler.tracing.control.relays import Relay
 from tenure.compiler.tracing.elements import LARGE, Ids, decode, is_known
 from tenure.compiler.tracing.session import current
 from tenure.compiler.tracing.storage import Storage
@@ -26,19 +28,23 @@ def branch(
     predicate: Traced,
     blocks: tuple[Block, Block],
     lines: tuple[int, int],
-    roots: tuple[Any, ...] = (),
+    flags: tuple[CellType, ...] = (),
     variables: dict[int, str] | None = None,
 ) -> Any:
     """Run the first block for the systems where the predicate holds, and the second for the others."""
-    first, second = _arms((*blocks, *roots), lines)
-    if first.run(blocks[0]).error is not None:  # The systems that go on need no region.
+    relay = relay_for(flags, lines[0], variables or {})
+    relayed = list(map(relay.around, blocks))
+    first, second = _arms((*relayed, *flags), lines)
+    if first.run(relayed[0]).error is not None:  # The systems that go on need no region.
         _leave(predicate, first, second, variables or {})
         return blocks[1]()
-    if second.run(blocks[1]).error is not None and not second.is_dead:
+    if second.run(relayed[1]).error is not None and not second.is_dead:
         # The `except` clause must see nothing of the first block, so that is traced again afterwards.
         _leave(predicate, Arm(first.heap, current().conditional_scope(), first.line), second, variables or {})
         return blocks[0]()
-    return _join(predicate, first, second, variables or {})
+    value = _join(predicate, first, second, variables or {})
+    relay.raise_again()
+    return value
 
 
 @contextmanager
@@ -54,6 +60,12 @@ def fork(
         _leave(predicate, first, second, variables)
         raise error
     _join(predicate, first, second, variables)
+
+
+def relay_for(
+    flags: tuple[CellType, ...], line: int, variables: dict[int, str], value: Any = NOTHING
+) -> Relay:
+    return Relay(lambda mask, block, roots: fork(mask, block, line, roots, variables), flags, value)
 
 
 def _arms(roots: tuple[Any, ...], lines: tuple[int, int]) -> list[Arm]:

@@ -64,7 +64,8 @@ class Frame:
         self._flags = tuple(cell for name, cell in self._cells.items() if name.startswith(PREFIX))
         self._passing = {id(cell) for name, cell in self._cells.items() if name not in lasting}
         self._passing -= set(map(id, self._flags))
-        self._set(False, *(name for name in self._cells if name.startswith(PREFIX)))
+        self._exits = [name for name in self._cells if name.startswith(PREFIX) and name != RESULT]
+        self._set(False, *self._exits)
         self._set(NOTHING, RESULT)
 
     def note(self, line: int, *names: str) -> None:
@@ -100,7 +101,11 @@ class Frame:
 
         @contextmanager
         def split(mask: Traced, handle: Block) -> Iterator[None]:
-            with fork(mask, lambda: forget(handle()), line, (statement, body, *self._flags), self._names):
+            def clause() -> None:
+                self._set(False, *self._exits)  # A system that raises has left no block in another way.
+                forget(handle())
+
+            with fork(mask, clause, line, (statement, body, *self._flags), self._names):
                 yield
                 forget(None)
 

@@ -26,7 +26,9 @@ class Attempt:
         self._statement, self._body, self._kinds, self._fork = statement, body, kinds, fork
         self._error: Exception | None = None
         self._is_in_body = False
-        self._scope = session.scope if (session := ACTIVE.get()) else None
+        self._session = session = ACTIVE.get()
+        self._scope = session.scope if session else None
+        self._depth = len(session.relays) if session else 0
         self._forks = ExitStack()
 
     def run(self) -> None:
@@ -43,23 +45,36 @@ class Attempt:
         return self._is_in_body and isinstance(error, self._kinds())
 
     def take(self, mask: Traced, error: Exception) -> bool:
-        session = current()
-        if not session.takes_handlers or building.current() is not self._scope:
-            return False  # An arm or a loop has begun since, and would have to end first.
+        session, scope = current(), building.current()
+        relays = session.relays[self._depth :]
+        for relay in reversed(relays):
+            if scope not in relay.scopes:
+                return False
+            scope = relay.outer
+        if not session.takes_handlers or scope is not self._scope:
+            return False  # A region with no relay has begun since, and would have to end first.
 
         def handle() -> None:
             self._error = error
             self._statement(self)
 
         session.has_taken_handler = True
-        self._forks.enter_context(self._fork(mask, handle))
-        self._scope = session.scope
+        if relays:
+            relays[-1].take(mask, error)
+        else:
+            self._forks.enter_context(self._fork(mask, handle))
+            self._scope = session.scope
         return True
 
     @contextmanager
     def _in_body(self) -> Iterator[None]:
-        self._is_in_body = True
+        self._enter(1)
         try:
             yield
         finally:
-            self._is_in_body = False
+            self._enter(-1)
+
+    def _enter(self, step: int) -> None:
+        self._is_in_body = step > 0
+        if self._session is not None:
+            self._session.attempts += step

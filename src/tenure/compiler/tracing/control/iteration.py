@@ -13,13 +13,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import CellType
 from typing import Any
 
 from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import BOOL, Type, View
 from tenure.compiler.tracing.array import Traced, from_view, view_of
 from tenure.compiler.tracing.control.arms import Arm
-from tenure.compiler.tracing.control.branches import source_view
+from tenure.compiler.tracing.control.branches import relay_for, source_view
 from tenure.compiler.tracing.control.heap import Heap
 from tenure.compiler.tracing.control.joins import Join, Phi
 from tenure.compiler.tracing.session import Scope, current, refuse
@@ -33,10 +34,11 @@ class Loop:
     """`step` runs one iteration, and returns whether another follows."""
 
     def __init__(
-        self, step: Callable[[], Any], line: int, roots: tuple[Any, ...], variables: dict[int, str]
+        self, step: Callable[[], Any], line: int, flags: tuple[CellType, ...], variables: dict[int, str]
     ) -> None:
-        self._step, self._line, self._variables = step, line, variables
-        self._roots = (step, *roots, *current().captures.functions.assigned())
+        self._relay = relay_for(flags, line, variables, False)
+        self._step, self._line, self._variables = self._relay.around(step), line, variables
+        self._roots = (self._step, *flags, *current().captures.functions.assigned())
         self._carry: dict[Storage, View] = {}  # What each holds before the first iteration.
         self._own: set[Storage] = set()  # What the joins have made, which only the roots can refer to.
         self._originals: dict[Storage, Contents] = {}
@@ -51,14 +53,19 @@ class Loop:
         try:
             for _ in range(_PASSES):
                 if (stopped := self._pass(live, limit)) is not None:
-                    return stopped
-            raise refuse("the variables of this loop do not settle", "give each one shape before the loop")
+                    break
+            else:
+                raise refuse(
+                    "the variables of this loop do not settle", "give each one shape before the loop"
+                )
         except TraceError:
             heap.restore()
             for storage, contents in self._originals.items():
                 storage.restore(contents)
             del session.final_checks[checks:]
             raise
+        self._relay.raise_again()
+        return stopped
 
     def _pass(self, live: Traced, limit: int) -> Traced | None:
         session, heap = current(), Heap(self._roots)
