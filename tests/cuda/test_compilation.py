@@ -75,22 +75,9 @@ def test_kernels_from_the_scalar_graph_need_no_local_memory(group, dtype, target
     assert stack_bytes(scalar_source_of(group, SMALL, dtype, rank=rank), target) == 0
 
 
-@pytest.mark.parametrize(
-    ("n", "dtype", "shared"),
-    [
-        (12, "f4", range(3, 7)),
-        *(
-            pytest.param(*case, marks=pytest.mark.fuzz)
-            for case in [
-                (8, "f4", range(3, 7)),
-                (8, "f8", range(3, 7)),
-                (12, "f8", range(3, 7)),
-                (12, "f4", ()),
-                (12, "f8", ()),
-            ]
-        ),
-    ],
-)
+@pytest.mark.parametrize("n", [12, pytest.param(8, marks=pytest.mark.fuzz)])
+@pytest.mark.parametrize("dtype", ["f4", pytest.param("f8", marks=pytest.mark.fuzz)])
+@pytest.mark.parametrize("shared", [range(3, 7), pytest.param((), marks=pytest.mark.fuzz)])
 def test_the_kalman_step_keeps_its_scratch_out_of_global_memory(n, dtype, shared):
     """Such a kernel has no arena, and local memory is global memory too."""
     shapes = ((n,), (n, n), (4,), (n, n), (n, n), (4, n), (4, 4))

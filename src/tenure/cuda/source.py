@@ -137,7 +137,8 @@ class _Printer:
         yield ""
         yield "namespace tenure::cuda {"
         yield f"using V = {TYPES[program.dtype]};"
-        yield f'extern "C" __global__ void __launch_bounds__({THREADS})'
+        # Unless one block is said to be enough, ptxas spills a few registers to make room for more blocks.
+        yield f'extern "C" __global__ void __launch_bounds__({THREADS}{"" if lanes else ", 1"})'
         yield f"{NAME}(const __grid_constant__ {call_type(program, self._variant)} call) {{"
         yield "  const Index thread = thread_index();"
         yield f"  Index system = {start};"

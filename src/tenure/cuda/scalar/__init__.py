@@ -1,4 +1,4 @@
-"""Kernels that are printed from the scalar graph, with no scratch in global memory.
+"""Kernels that are printed from the scalar graph, with their scratch in registers and shared memory.
 
 The graph holds only the usual path. This kernel stores nothing over the inputs of a rare system, and sets its
 bit in a mask. The kernel of `tenure.cuda.source` then computes the systems of that mask.

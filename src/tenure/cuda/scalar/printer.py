@@ -70,7 +70,7 @@ class Listing(NamedTuple):
             f"using V = {TYPES[program.dtype]};",
             f"using Signed = {word};",
             f"using Word = unsigned {word};",
-            f'extern "C" __global__ void __launch_bounds__({WARP * self.warps})',
+            f'extern "C" __global__ void __launch_bounds__({WARP * self.warps}, 1)',
             f"{source.NAME}(const __grid_constant__ {call} call) {{",
             *(f"  {line}" for line in body),
             "}",
