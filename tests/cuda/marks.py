@@ -10,3 +10,7 @@ needs_driver = pytest.mark.skipif(
     reason="run on the fake driver by test_on_fake_driver.py, and on a GPU by `make test-gpu`",
 )
 needs_fake = pytest.mark.skipif(not fake.is_loaded(), reason="only the fake driver can show this")
+needs_watching = pytest.mark.skipif(
+    not fake.is_loaded() or "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="only the fake driver sees each access, and not under AddressSanitizer",
+)

@@ -5,7 +5,7 @@ import pytest
 
 import tenure as tn
 from tests.cuda import fake
-from tests.cuda.marks import needs_driver, needs_fake
+from tests.cuda.marks import needs_driver, needs_fake, needs_watching
 
 pytestmark = needs_driver
 
@@ -36,7 +36,7 @@ extern "C" __global__ void sum(float* out, const float* in, int across, int alon
 NONE, SHUFFLE, WARP, BLOCK, HALF_OF_BLOCK = range(5)
 
 
-@needs_fake
+@needs_watching
 @pytest.mark.parametrize(
     ("flip", "shift", "before_read", "after_read", "fault"),
     [
@@ -70,7 +70,7 @@ def test_a_block_gets_no_more_shared_memory_than_the_gpu_has(gpu):
         gpu._kernel(SOURCE, "exchange", 164 << 10)
 
 
-@needs_fake
+@needs_watching
 @pytest.mark.parametrize(
     ("start", "across", "along", "sectors"), [(0, 1, 64, 4), (1, 1, 64, 5), (0, 8, 1, 32), (0, 0, 1, 1)]
 )

@@ -8,7 +8,7 @@ from tenure.cuda import scalar, source
 from tenure.cuda.scalar import printer
 from tenure.cuda.workspace import Needs, Workspace
 from tests.cuda import fake, functions
-from tests.cuda.marks import needs_driver, needs_fake
+from tests.cuda.marks import needs_driver, needs_fake, needs_watching
 from tests.cuda.test_programs import check
 
 pytestmark = needs_driver
@@ -40,7 +40,7 @@ def check_traffic(function, gpu, *arrays, skip=0, ignoring=None):
     return place_of(function, *inputs)
 
 
-@needs_fake
+@needs_watching
 @pytest.mark.parametrize(
     ("size", "dtype"), [(1, "f4"), (3, "f4"), (7, "f8"), (9, "f2"), (81, "f4"), (201, "f4")]
 )
@@ -50,7 +50,7 @@ def test_a_warp_fetches_little_more_than_it_needs(gpu, size, dtype):
     assert [check_traffic(flip, gpu, a, skip=skip) for skip in (0, 1)] == [STAGED] * 2
 
 
-@needs_fake
+@needs_watching
 @pytest.mark.parametrize(("size", "place"), [(5, "registers"), (65, "registers"), (701, "an arena")])
 def test_so_does_a_program_with_no_scalar_form(gpu, monkeypatch, size, place):
     monkeypatch.setattr(scalar, "_MOST_STATEMENTS", 0)
@@ -62,7 +62,7 @@ def test_so_does_a_program_with_no_scalar_form(gpu, monkeypatch, size, place):
     assert check_traffic(function, gpu, a, skip=1, ignoring=space.cells) == place
 
 
-@needs_fake
+@needs_watching
 @pytest.mark.parametrize(("steps", "reverse"), [(5, False), (101, False), (101, True)])
 def test_so_does_a_scan_over_short_rows(gpu, steps, reverse):
     @tn.compile("(t,3)")
@@ -80,14 +80,14 @@ def kalman_inputs(systems, n, m):
     return x, functions.inputs(systems, n, "f4")[0], z, F, np.eye(n, dtype="f4"), H, np.eye(m, dtype="f4")
 
 
-@needs_fake
+@needs_watching
 @pytest.mark.parametrize(("n", "m"), [(9, 3), pytest.param(12, 4, marks=pytest.mark.fuzz)])
 def test_the_kalman_step_moves_nothing_but_its_operands(gpu, n, m):
     kalman = tn.compile("(n),(n,n),(m),(n,n),(n,n),(m,n),(m,m)")(functions.kalman)
     assert check_traffic(kalman, gpu, *kalman_inputs(64, n, m)) == STAGED
 
 
-@needs_fake
+@needs_watching
 def test_threads_that_load_by_themselves_would_fail_that_count(gpu, monkeypatch):
     monkeypatch.setattr(scalar, "_MOST_STATEMENTS", 0)
     monkeypatch.setattr(source.Variant, "in_warps", False)
