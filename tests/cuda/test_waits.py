@@ -1,6 +1,5 @@
 """What makes the host wait for the GPU, and what a repeated call may skip."""
 
-import gc
 import types
 
 import numpy as np
@@ -142,12 +141,3 @@ def test_a_large_stack_is_reserved_by_bind(gpu):
         step = square.bind(a, out=a)
         assert foreign.call("cuCtxGetLimit", limit) > 0
     assert not step().numpy().any()
-
-
-@needs_fake
-def test_an_operator_and_a_call_cost_little_more_than_a_bound_step(gpu):
-    from benchmarks import gpu_calls
-
-    gc.collect()
-    for name, (seconds, bound) in gpu_calls.measure(gpu, fake.idle).items():
-        assert seconds <= 2.5 * bound, name

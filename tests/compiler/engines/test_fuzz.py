@@ -13,6 +13,7 @@ from tenure.compiler.host import generated
 from tenure.compiler.host.llvm.targets import TARGETS
 from tests.compiler.engines.arrays import Scattered, assert_same_bits
 from tests.compiler.engines.programs import draw, random_program
+from tests.compiler.kernels.instruction_sets import engines_fuse_alike
 
 pytest.importorskip("llvmlite")
 
@@ -104,7 +105,7 @@ def check_against_numpy(case, results):
 
 def check_engines_agree(case, results, interpreted):
     for ours, theirs in zip(results, interpreted, strict=True):
-        if case.program.is_exact:
+        if case.program.is_exact and engines_fuse_alike():
             # A sum that underflows to -0 keeps that sign where the zero term after it is folded away.
             np.testing.assert_array_equal(ours, theirs)
             assert_same_bits(ours[case.without("tiny")], theirs[case.without("tiny")])

@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 import tenure as tn
@@ -14,3 +15,13 @@ def compiled(request, monkeypatch):
     isa, engine = request.param
     monkeypatch.setattr(cpu, "ISA", isa)
     return lambda signature, function: tn.compile(signature, engine=engine)(function)
+
+
+def engines_fuse_alike():
+    """Generated code always fuses the multiply-adds of a product, and kernels do if they are optimised."""
+    x = 1 + 2.0**-30
+    a, b = np.array([[-1, x]] * 2), np.array([[x * x] * 2, [x] * 2])
+    products = (
+        tn.compile("(2,2),(2,2)", engine=name)(lambda a, b: a @ b) for name in ("auto", "interpreted")
+    )
+    return np.array_equal(*(product(a, b) for product in products))
