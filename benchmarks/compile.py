@@ -42,23 +42,15 @@ def beside_jax(function, inputs, peers, dtype):
 
 
 def comparison(label, dtype, times, count, scratch):
-    ours, unrolled = times.pop("tenure"), times.pop("unrolled")
+    ours = times.pop("tenure")
     fastest = min(times, key=times.get)
     return (
         *(label, dtype, f"{ours / count:.0f}", f"{times[fastest] / count:.0f} ({fastest})"),
-        *(f"{times[fastest] / ours:.1f}", f"{unrolled / count:.0f}", scratch),
+        *(f"{times[fastest] / ours:.1f}", scratch),
     )
 
 
-COLUMNS = (
-    "job",
-    "dtype",
-    "Tenure, ns",
-    "fastest stock JAX, ns",
-    "ratio",
-    "JAX unrolled by hand, ns",
-    "scratch, bytes",
-)
+COLUMNS = ("job", "dtype", "Tenure, ns", "fastest JAX, ns", "ratio", "scratch, bytes")
 
 
 def steps():
