@@ -1,5 +1,5 @@
 // A block's shared memory. It finds accesses out of bounds, and races: two threads touch a word, one of them
-// writes, and no barrier that both have passed lies between. That does not depend on the order of the threads.
+// writes, and no barrier that both have passed lies between. The order of the threads does not matter.
 #pragma once
 
 #include <cstddef>
