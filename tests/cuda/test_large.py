@@ -180,6 +180,19 @@ def test_eigh_reads_the_lower_triangle(gpu, batch, dtype):
     close(vectors * values[..., None, :] @ vectors.mT, a)
 
 
+@both_batches
+def test_the_triangle_that_is_not_read_may_hold_anything(gpu, batch):
+    a, b = definite(*batch), normal(*batch, N, 2)
+    lower = a.copy()
+    lower[..., 2, 9], lower[..., 0, -1] = np.nan, np.inf
+    ta, tb = on(gpu, lower, b)
+    close(la.cholesky(ta), np.linalg.cholesky(a))
+    close(la.cholesky(ta.mT, upper=True), np.linalg.cholesky(a).mT)
+    close(la.eigvalsh(ta), np.linalg.eigvalsh(a))
+    close(abs(la.eigh(ta)[1].numpy()), abs(np.linalg.eigh(a)[1]))
+    close(la.solve_triangular(ta, tb, lower=True), np.linalg.solve(np.tril(a), b))
+
+
 def update(x, P, z, H, R, gain):
     S = H @ P @ H.T + R
     K = np.linalg.solve(S, H @ P).T
@@ -275,6 +288,14 @@ def all_large(monkeypatch):
     """Every program takes the path of large ones, and every matrix goes to the libraries."""
     monkeypatch.setattr(large, "suits", lambda graph, arguments: True)
     monkeypatch.setattr(steps, "_SMALL_SIZE", 0)
+
+
+def test_more_eigenproblems_than_one_call_takes(gpu, all_large):
+    a = normal(33_001, 2, 2)
+    a[-2] = np.nan
+    with calling(syevBatched=33):
+        values = la.eigvalsh(*on(gpu, a))
+    close(values, np.linalg.eigvalsh(a))
 
 
 @pytest.mark.parametrize("seed", seeds(2, 60))

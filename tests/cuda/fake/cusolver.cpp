@@ -60,6 +60,7 @@ int syev(cusolverEigMode_t job, View<T> a, T* values) {
 template <class T>
 void syev_batched(const Handle handle, cusolverEigMode_t job, long n, T* a, long lda, T* values,
                   char* workspace, std::size_t size, int* infos, long count) {
+  CHECK(count < 1 << 15);  // The documentation does not say so, but users find larger batches refused.
   CHECK(n * lda * count <= INT32_MAX && handle.holds(values, n * count) && handle.holds(infos, count));
   checked(handle, a, n, n * count, lda);
   begin_iterating(handle);

@@ -12,7 +12,9 @@ from tenure.cuda.libraries import BLAS, SOLVER
 
 # cuBLAS's batched LU is meant for small matrices. The limit is a guess, which has not been measured.
 _LARGEST_BATCHED_LU = 512
-_MOST_BATCHED_ELEMENTS = 2**31 - 1  # Of cusolverDnXsyevBatched.
+# For one call of cusolverDnXsyevBatched. It counts in 32 bits, and refuses about 32,000 systems of any size.
+# Its workspace grows with their number too, so a call gets far fewer than that.
+_MOST_EIGENPROBLEMS, _MOST_EIGENPROBLEM_BYTES = 1024, 2**31 - 1
 _DATA_TYPES = {4: 0, 8: 1}  # From cudaDataType, by the size of a float.
 _WAITS = "cuSOLVER's eigenvalues and singular values wait for the GPU; run this step outside the graph"
 
@@ -34,8 +36,14 @@ def _one_by_one(schedule: Schedule, routine: str, *arguments: object) -> None:
         schedule.call(SOLVER, routine, *(x.of(position) if isinstance(x, Place) else x for x in arguments))
 
 
+def _keep_lower(schedule: Schedule, a: Place) -> None:
+    """Clears the other triangle, which may hold anything."""
+    schedule.sweep("copy_upper", a.T, a.T)
+
+
 def _cholesky(schedule: Schedule, a: Place) -> None:
     head = triangle(a, True), a.rows
+    _keep_lower(schedule, a)
     with _attempt(schedule, a, a) as infos:
         if schedule.systems == 1:
             work = schedule.workspace(SOLVER, "potrf", *head, 0, a.leading)
@@ -45,7 +53,7 @@ def _cholesky(schedule: Schedule, a: Place) -> None:
                 SOLVER, "potrf_batched", *head, schedule.pointers(a), a.leading, infos, schedule.systems
             )
         schedule.sweep("check_diagonal", a.diagonal, infos, value=1)  # Overflow can leave a NaN there.
-        schedule.sweep("copy_upper", a.T, a.T)
+        _keep_lower(schedule, a)  # The batched routine works in the other triangle.
 
 
 def _lu(schedule: Schedule, a: Place, pivots: Place) -> None:
@@ -74,22 +82,34 @@ def _qr(schedule: Schedule, a: Place, taus: Place, *results: Place) -> None:
 def _eigh(schedule: Schedule, a: Place, _: Place, values: Place, vectors: Place | None = None) -> None:
     n, schedule.waits = a.rows, _WAITS
     head = int(vectors is not None), LOWER, n
+    at_once = min(schedule.systems, _MOST_EIGENPROBLEMS, _MOST_EIGENPROBLEM_BYTES // (a.size * a.itemsize))
+    _keep_lower(schedule, a)
     with _attempt(schedule, a, values, vectors) as infos:
-        if 1 < schedule.systems <= _MOST_BATCHED_ELEMENTS // a.size and a.step(schedule.batch) == a.size:
-            packed, floats = schedule.temporary(1, n), _DATA_TYPES[a.itemsize]
-            options = schedule.libraries.solver_parameters(), *head, floats
-            on_device, on_host = schedule.libraries.ask(
-                SOLVER, "xsyev_batched_buffer_size", *options, 0, n, floats, 0, floats, schedule.systems
-            )
-            work = schedule.bytes(on_device), on_device, np.empty(on_host, np.uint8), on_host
-            arguments = *options, a, n, floats, packed, floats, *work, infos, schedule.systems
-            schedule.call_generic(SOLVER, "xsyev_batched", *arguments)
-            schedule.sweep("copy", values, packed)
+        if at_once > 1 and a.step(schedule.batch) == a.size:
+            schedule.sweep("copy", values, _syev_batched(schedule, head, a, infos, at_once))
         else:
             room = schedule.workspace(SOLVER, "syevd", *head, 0, n, 0)
             _one_by_one(schedule, "syevd", *head, a, n, values, *room, infos)
         if vectors:
             schedule.sweep("copy", vectors, a)
+
+
+def _syev_batched(schedule: Schedule, head: tuple[int, ...], a: Place, infos: Place, at_once: int) -> Place:
+    """Returns the eigenvalues. Each call takes the next `at_once` systems, and all share one workspace."""
+    n, floats, libraries = a.rows, _DATA_TYPES[a.itemsize], schedule.libraries
+    values, options = schedule.temporary(1, n), (libraries.solver_parameters(), *head, floats)
+    counts = {first: min(at_once, schedule.systems - first) for first in range(0, schedule.systems, at_once)}
+    needs = [
+        libraries.ask(SOLVER, "xsyev_batched_buffer_size", *options, 0, n, floats, 0, floats, count)
+        for count in set(counts.values())
+    ]
+    on_device, on_host = map(max, zip(*needs, strict=True))
+    work = schedule.bytes(on_device), on_device, np.empty(on_host, np.uint8), on_host
+    for first, count in counts.items():
+        position = tuple(map(int, np.unravel_index(first, schedule.batch)))
+        operands = a.of(position), n, floats, values.of(position), floats, *work, infos.of(position)
+        schedule.call_generic(SOLVER, "xsyev_batched", *options, *operands, count)
+    return values
 
 
 def _gesvd(schedule: Schedule, a: Place, u: Place | None, values: Place, infos: Place) -> Place:
@@ -124,7 +144,7 @@ def _least_squares(schedule: Schedule, a: Place, *operands: Place) -> None:
 
 
 def is_batched(kernel: str, a: Place) -> bool:
-    """Whether one call serves a whole batch. Otherwise there is one for each system."""
+    """Whether one call serves many systems. Otherwise there is one for each system."""
     if kernel == "lu":
         return a.rows == a.cols <= _LARGEST_BATCHED_LU
     return kernel in ("cholesky", "eigh", "eigvalsh")

@@ -70,10 +70,9 @@ class Translation:
     def _masked_loop(self, loop: Repeat, mask: Place, depth: int) -> None:
         """Every system takes every turn. One that has left the loop cannot fail, and keeps its carry."""
         schedule, body = self._schedule, loop.steps[1:]
-        if loop.turns == 1 or any(map(_advances, body)):
-            for turn in range(loop.turns):
-                schedule.sweep("narrow", mask, schedule.states, value=depth)
-                self._append(body, turn, depth)
+        if loop.turns == 1:
+            schedule.sweep("narrow", mask, schedule.states, value=depth)
+            self._append(body, 0, depth)
         else:
             schedule.waits = (
                 "a loop on large systems waits for the GPU at each turn; run it outside the graph"
@@ -89,7 +88,7 @@ class Translation:
         schedule.sweep("widen", schedule.states, value=depth)
 
     def _commands(self, step: Step, turn: int) -> list[Command]:
-        key = (id(step), turn if _advances(step) else 0)
+        key = (id(step), turn if any(x.advance for x in step.operands) else 0)
         if key not in self._known:
             kernel = KERNELS.get(step.kernel)
             # The lowering ends a factorisation's operands with room for LAPACK. cuSOLVER asks for its own.
@@ -117,8 +116,3 @@ class Translation:
         itemsize = self._dtype(operand).itemsize
         start = (offset + turn * operand.advance) * itemsize
         return Place(space, start, strides, itemsize, rows, cols, down * (rows > 1), across * (cols > 1))
-
-
-def _advances(step: Step | Repeat) -> bool:
-    """Whether its operands move with the turn of the loop that it is in."""
-    return isinstance(step, Step) and any(operand.advance for operand in step.operands)
