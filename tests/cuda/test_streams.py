@@ -77,6 +77,13 @@ def test_an_export_comes_after_a_step(gpu, export):
         assert only(foreign.read(x, 1)) == 2
 
 
+def test_the_interface_waits_for_a_step_on_the_per_thread_stream(gpu):
+    with foreign.stream() as unrelated:
+        x, step = bound(gpu, 2)
+        gpu.synchronize()
+        assert step().__cuda_array_interface__ and only(foreign.read(x, unrelated)) == 2
+
+
 @needs_fake
 @pytest.mark.parametrize("kind", ["own", "legacy", "per-thread", "non-blocking"])
 def test_a_step_is_one_launch_from_its_first_call(gpu, kind):

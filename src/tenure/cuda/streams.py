@@ -59,6 +59,7 @@ class Streams:
         self._followed: Cache[int, object] = Cache(_MOST_STREAMS)  # By the streams' ids, as are the events.
         self._events: dict[int, int] = {}
         self._lock = threading.RLock()  # Of the events.
+        self._has_per_thread_work = False  # Since the last `join`.
 
     def submit(
         self, stream: int | None, function: str, *arguments: object, last: tuple[int, ...] = ()
@@ -86,7 +87,10 @@ class Streams:
                 raise uncapturable(stream, waits)
             work(stream)
         elif stream == PER_THREAD:  # The driver orders it with the legacy stream.
-            work(stream)
+            try:
+                work(stream)
+            finally:
+                self._has_per_thread_work = True
         else:
             # The driver gives the handle of a destroyed stream to a new one, but never its id.
             id = int(call("cuStreamGetId", stream))
@@ -157,6 +161,9 @@ class Streams:
     def join(self) -> None:
         """Make Tenure's own work come after all that it put on users' streams."""
         with self._lock:
+            if self._has_per_thread_work:  # The legacy stream waits for that only once it is given more.
+                self._has_per_thread_work = False
+                self._link(LEGACY, LEGACY)
             for id, event in list(self._events.items()):
                 self._context.call("cuStreamWaitEvent", LEGACY, event, 0)
                 self.note_work()
