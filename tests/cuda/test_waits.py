@@ -132,12 +132,12 @@ def test_a_repeated_operator_sees_its_exponent_and_the_type_of_its_number(gpu):
 
 @needs_fake
 def test_a_large_stack_is_reserved_by_bind(gpu):
-    """The fake driver reports a launch that has to grow the stacks."""
-    square = tn.compile("(n,n)")(lambda a: a @ a.T + a)
-    a = tn.zeros((2, 11, 11), device=gpu)
+    """The fake driver reports a launch that has to grow the stacks. CUDA's sine of a huge angle needs one."""
+    sine = tn.compile("()")(lambda a: np.sin(a))
+    a = tn.zeros(2, device=gpu)
     with foreign.context(0):
         limit = foreign.driver.bindings().CUlimit.CU_LIMIT_STACK_SIZE
         foreign.call("cuCtxSetLimit", limit, 0)
-        step = square.bind(a, out=a)
+        step = sine.bind(a, out=a)
         assert foreign.call("cuCtxGetLimit", limit) > 0
     assert not step().numpy().any()
