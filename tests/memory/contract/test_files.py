@@ -84,6 +84,8 @@ def npy(shape, descr="<f8"):
     [
         (".bt", binary(BATCH.astype("f4")), None, "192 bytes as float64, but 96 .*pass dtype='float32'"),
         (".bt", binary(BATCH), "f4", "pass dtype='float64'"),
+        (".bt", binary(BATCH.astype("i4")), "i8", "pass dtype='int32'"),
+        (".bt", binary(BATCH.astype("u8")), "u2", "pass dtype='uint64'"),
         (".bt", binary(BATCH)[:-1], None, "2 by 3 by 4 elements.*no dtype would fit"),
         (".bt", struct.pack("<3Q", 1 << 40, 1 << 40, 1 << 63), None, "but 0 follow it"),
         (".bt", struct.pack("<3Q", 0, 1 << 63, 5), None, "cannot read"),

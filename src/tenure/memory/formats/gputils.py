@@ -18,7 +18,6 @@ from tenure.errors import InputError
 
 _HEADER = struct.Struct("<3Q")
 _DEFAULT = np.dtype(np.float64)
-_BY_WIDTH = {8: "float64", 4: "float32", 2: "float16", 1: "uint8"}
 _LINES_AT_ONCE = 1 << 16
 
 
@@ -40,7 +39,7 @@ def read_binary(file: BinaryIO, wanted: np.dtype[Any] | None) -> NDArray[Any]:
     sizes = _HEADER.unpack(header)
     count, found = math.prod(sizes), os.fstat(file.fileno()).st_size - _HEADER.size
     if count * dtype.itemsize != found:
-        fitting = [name for width, name in _BY_WIDTH.items() if count * width == found]
+        fitting = [x.name for x in _relatives(dtype) if count * x.itemsize == found]
         way_out = f"{fitting[0]} would fit, so pass dtype={fitting[0]!r}" if fitting else "no dtype would fit"
         raise InputError(
             f"{_promise(sizes)}, which take {count * dtype.itemsize:,} bytes as {dtype}, but {found:,} "
@@ -105,6 +104,13 @@ def _real(wanted: np.dtype[Any] | None) -> np.dtype[Any]:
     if wanted is not None and wanted.kind == "c":
         raise InputError(f"GPUtils has no complex numbers, so the file cannot hold {wanted}")
     return _DEFAULT if wanted is None else wanted
+
+
+def _relatives(dtype: np.dtype[Any]) -> list[np.dtype[Any]]:
+    """A dtype of each width. Whoever asks for integers would misread the file as floats."""
+    if dtype.kind in "iu":
+        return [np.dtype(f"{dtype.kind}{width}") for width in (8, 4, 2, 1)]
+    return list(map(np.dtype, ("f8", "f4", "f2", "u1")))
 
 
 def _looks_like_integers(elements: NDArray[Any]) -> bool:
