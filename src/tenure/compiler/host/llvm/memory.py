@@ -3,7 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+import numpy as np
+
+from tenure.compiler.host.llvm import permutation
 from tenure.compiler.host.llvm.text import Text
 from tenure.compiler.host.llvm.transposition import Access, Packed, Scattered
 from tenure.compiler.lowering.program import Program
@@ -34,11 +38,16 @@ class Memory:
             step = text.lanes * size * stored.itemsize
             offset = text.value(f"mul i64 %tile, {step * self._vectors}")
             self._starts[argument] = text.address(self._system(argument, 0), offset)
-            # Four narrow accesses for each vector cost more than the shuffles that replace them.
-            whole = text.target.vector_bytes > 32
             for vector in range(self._vectors):
                 start = text.address(self._starts[argument], vector * step)
-                self._packed[argument, vector] = Packed(text, start, stored, size, whole=whole)
+                self._packed[argument, vector] = self._packed_access(start, stored, size)
+
+    def _packed_access(self, start: str, stored: np.dtype[Any], size: int) -> Access:
+        # Four narrow accesses for each vector cost more than the shuffles that replace them.
+        whole = self._text.target.vector_bytes > 32
+        if whole and size in permutation.SIZES:
+            return permutation.Permuted(self._text, start, stored, size)
+        return Packed(self._text, start, stored, size, whole=whole)
 
     def start_stretch(self, stretch: Stretch) -> None:
         positions: dict[tuple[int, int, bool], set[int]] = defaultdict(set)
