@@ -7,6 +7,7 @@ import pytest
 UNARY = {"floor": 0, "rint": 0, "exp": 1, "expm1": 2, "log": 1.5, "log1p": 2, "tanh": 3}
 UNARY |= {"sin": 3, "cos": 3, "tan": 4.5, "arcsin": 3.5, "arccos": 3.5, "arctan": 3}
 UNARY |= {"cbrt": 1, "exp2": 1.5, "log2": 1.5, "log10": 1.5}
+UNARY |= {"sinh": 4.5, "cosh": 3, "arcsinh": 3, "arccosh": 3, "arctanh": 3}
 BINARY = {"power": 1.5, "arctan2": 3, "hypot": 1.5, "fmod": 0}
 COUNT = 20_000
 
@@ -96,6 +97,15 @@ def test_powers_that_floats_can_hold_are_exact(compiled, dtype):
     assert got.tolist() == [x**y for x, y in pairs]
     whole = np.arange(4000, dtype=dtype)
     assert np.array_equal(evaluate(compiled, np.power, whole * whole, np.full_like(whole, 0.5)), whole)
+
+
+def test_roots_and_logarithms_that_floats_can_hold_are_exact(compiled, dtype):
+    whole = np.arange(-255, 256, dtype=dtype)
+    for scale in 2.0**-40, 1, 2.0**30:
+        assert np.array_equal(evaluate(compiled, np.cbrt, (whole * scale) ** 3), whole * scale)
+    exponents = np.arange(np.finfo(dtype).minexp - np.finfo(dtype).nmant, np.finfo(dtype).maxexp)
+    assert np.array_equal(evaluate(compiled, np.log2, np.ldexp(dtype(1), exponents)), exponents)
+    assert evaluate(compiled, np.log10, np.array([10**k for k in range(11)], dtype)).tolist() == [*range(11)]
 
 
 def test_remainders_of_near_multiples_are_exact(compiled, dtype):

@@ -28,10 +28,15 @@ _EXACT_IN_NUMPY = _COMPARISONS | {"add", "subtract", "multiply", "divide", "nega
 
 
 class Builder:
-    """`fused` says whether the target has multiply-adds, and with them instructions that round to whole."""
+    """Builds the scalars of one float type for one kind of target.
 
-    def __init__(self, dtype: np.dtype[Any], *, fused: bool) -> None:
-        self.dtype, self.fused = dtype, fused
+    Attributes:
+        fused: The target has multiply-adds, and with them instructions that round to whole numbers.
+        has_tables: It also has the operations that `Scalar` lists for tables.
+    """
+
+    def __init__(self, dtype: np.dtype[Any], *, fused: bool, has_tables: bool = False) -> None:
+        self.dtype, self.fused, self.has_tables = dtype, fused, has_tables
         self.bits, self.fraction_bits = 8 * dtype.itemsize, int(np.finfo(dtype).nmant)
         self.anchoring = False
         self.size = 0

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from tenure.compiler.scalar import tabulated
 from tenure.compiler.scalar.arithmetic import (
     at_least,
     at_most,
@@ -13,7 +14,6 @@ from tenure.compiler.scalar.arithmetic import (
     fnma,
     not_equal,
     polynomial,
-    rint,
     rounding_shift,
     select,
     sign_of,
@@ -63,6 +63,8 @@ def _reduced(x: Scalar) -> tuple[Scalar, Scalar, float]:
 
 def _scaled(fraction: Scalar, n: Scalar) -> Scalar:
     """fraction 2ⁿ, where 2ⁿ itself may be out of range."""
+    if n.builder.has_tables:
+        return n.builder.make("scale", fraction, n)
     shift, bits = rounding_shift(n) + _bias(n), n.builder.fraction_bits
     half = fma(n, 0.5, shift)
     return fraction * (half << bits) * _power_of_two(n - (half - shift))
@@ -143,13 +145,16 @@ def _with_special_logs(x: Scalar, logarithm: Scalar) -> Scalar:
 
 def log(x: Scalar, small: float | Scalar = -0.0) -> Scalar:
     """log(x) + small"""
+    if x.builder.has_tables:
+        return tabulated.log(x, small=small)
     (n, m), (high, low) = _binade(x), x.builder.by_format(*_LOG_TWO)
     return _with_special_logs(x, fma(n, high, (m - 1) + _log_excess(m - 1, fma(n, low, small))))
 
 
 def log1p(x: Scalar) -> Scalar:
     total = 1 + x
-    return select(equal(total, 1), x, log(total, (x - (total - 1)) / total))
+    error = (x - (total - 1)) / total  # At -1 and at ∞ this is NaN, which the comparison below drops.
+    return select(equal(total, 1), x, log(total, select(error > -1, error, -1.0)))
 
 
 def _log_to_base(x: Scalar, of_two: tuple[float, float], of_e: tuple[float, float]) -> Scalar:
@@ -164,14 +169,16 @@ def _log_to_base(x: Scalar, of_two: tuple[float, float], of_e: tuple[float, floa
 
 
 def log2(x: Scalar) -> Scalar:
-    return _log_to_base(x, (1, 0), _LOG2_E)
+    return tabulated.log(x, 2) if x.builder.has_tables else _log_to_base(x, (1, 0), _LOG2_E)
 
 
 def log10(x: Scalar) -> Scalar:
-    return _log_to_base(x, _LOG10_TWO, _LOG10_E)
+    return tabulated.log(x, 10) if x.builder.has_tables else _log_to_base(x, _LOG10_TWO, _LOG10_E)
 
 
 def cbrt(x: Scalar) -> Scalar:
+    if x.builder.has_tables:
+        return tabulated.cbrt(x)
     # |x| = 2³ᵏ a, where a lies between 0.35 and 2.83.
     size, (n, m) = abs(x), _binade(abs(x))
     k = fma(n, 1 / 3, rounding_shift(n)) - rounding_shift(n)
@@ -193,20 +200,21 @@ def cbrt(x: Scalar) -> Scalar:
 def power(x: Scalar, y: Scalar) -> Scalar:
     """It needs multiply-adds, which give the rounding error of a product exactly."""
     builder, size = x.builder, abs(x)
-    builder.check(equal(size, math.inf) | (abs(y) > 2.0**builder.fraction_bits))
-    high, low = _long_log(size)
-    exponent = y * high
-    error = fma(y, low, fma(y, high, -exponent))
-    # A base of zero has the exponent ∓∞, or NaN where y is zero, which the last line replaces.
-    exponent = select(equal(size, 0), y * -math.inf, exponent)
-    beyond = abs(exponent) > builder.by_format(104, 746)
-    n, first, log_low = _reduced(select(beyond, 0.0, exponent))
-    result = _scaled(_one_plus(first, fnma(n, log_low, error)), n)
-    result = select(beyond, select(exponent > 0, math.inf, 0.0), result)
+    builder.check(equal(size, math.inf) | (abs(y) >= 2.0 ** (builder.fraction_bits - 1)))
+    high, low = tabulated.long_log(size) if builder.has_tables else _long_log(size)
+    # The second part of the logarithm is not negligible, so the reduction comes between the two products.
+    tail, shift = y * low, rounding_shift(x)
+    n = fma(fma(y, high, tail), 1 / math.log(2), shift) - shift
+    two_high, two_low = builder.by_format(*_LOG_TWO)
+    first, second = fma(y, high, n * -two_high), fnma(n, two_low, tail)
+    r = first + second
+    result = _scaled(_one_plus(r, (first - r) + second), n)
+    beyond = abs(y * high) > builder.by_format(105, 747)  # So is a base of zero, whose logarithm is -∞.
+    result = select(beyond, select(y * high > 0, math.inf, 0.0), result)
 
-    is_whole = equal(rint(y), y)
-    odd_sign = select(is_whole & not_equal(rint(y * 0.5), y * 0.5), -0.0, 0.0)
-    result = select(((x < 0) & ~is_whole) | not_equal(x, x), math.nan, result ^ (x & odd_sign))
+    whole = y + shift  # Its lowest bit says whether it is odd.
+    signed = select(equal(whole - shift, y), result ^ (x & (whole << (builder.bits - 1))), result)
+    result = select((x < 0) & not_equal(whole - shift, y), math.nan, signed)
     return select(equal(x, 1) | equal(y, 0), 1.0, result)
 
 
@@ -231,5 +239,4 @@ def _long_log(x: Scalar) -> tuple[Scalar, Scalar]:
     two_high, two_low = builder.by_format(*_LOG_TWO)
     total = fma(n, two_high, fraction)
     low = (fma(n, two_high, -total) + fraction) + fma(n, two_low, low)
-    high = total + low
-    return high, (total - high) + low
+    return select(x > 0, total, select(equal(x, 0), -math.inf, x)), low

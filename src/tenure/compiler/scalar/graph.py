@@ -30,6 +30,13 @@ class Scalar:
     | `fma`, `fnma`                                                | c + a b and c - a b, rounded once    |
     | `and`, `or`, `xor`, `integer_add`, `shift_left`, `shift_right` | on the bits of floats              |
     | `both`, `either`, `invert`, `select`                         | on masks                             |
+
+    A target with tables has these too.
+
+    | `exponent`, `mantissa` | n and m of 2ⁿ m, where 1 ≤ m < 2. At 0 and ∞, n is ∓∞. Below 0, m is NaN. |
+    | `scale`                | x 2ⁿ                                                                      |
+    | `reciprocal`           | 1 / x, to 14 bits                                                         |
+    | `lookup`               | the one of 16 literals that the first input's lowest bits number          |
     """
 
     __slots__ = (

@@ -24,18 +24,21 @@ _TRANSFERS = ("load", "broadcast", "store", "copy")
 _CONTROLS = ("narrow", "fail", "inherit", "invalidate")
 
 
-def scalarize(program: Program, *, fused: bool, avoids_calls: bool = False) -> ScalarGraph:
+def scalarize(
+    program: Program, *, fused: bool, has_tables: bool = False, avoids_calls: bool = False
+) -> ScalarGraph:
     """With `avoids_calls`, transfers and dense products are written out even where a CPU gains nothing."""
     with np.errstate(all="ignore"):
-        graph = _Scalarizer(program, fused, avoids_calls).run()
+        builder = Builder(program.dtype, fused=fused, has_tables=has_tables)
+        graph = _Scalarizer(program, builder, avoids_calls).run()
     for parts in graph:
         schedule(parts)
     return graph
 
 
 class _Scalarizer:
-    def __init__(self, program: Program, fused: bool, avoids_calls: bool) -> None:
-        self._program, self._builder = program, Builder(program.dtype, fused=fused)
+    def __init__(self, program: Program, builder: Builder, avoids_calls: bool) -> None:
+        self._program, self._builder = program, builder
         self._literals, self._avoids_calls = program.literals, avoids_calls
         self._cells: dict[str, dict[int, Scalar | None]] = defaultdict(dict)  # None: only memory has it.
         self._unsaved: dict[str, set[int]] = defaultdict(set)

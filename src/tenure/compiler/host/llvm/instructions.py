@@ -1,5 +1,6 @@
 """The vector instructions of scalar operations. A tile of several vectors has one instruction for each."""
 
+from tenure.compiler.host.llvm import avx512
 from tenure.compiler.host.llvm.text import Text
 from tenure.compiler.scalar.graph import MASKS, Scalar
 
@@ -81,7 +82,11 @@ class Instructions:
         if operation == "select":
             arms = ", ".join(f"{text.floats} {self.value(x)}" for x in inputs[1:])
             return text.value(f"select {text.masks} {self.mask(inputs[0])}, {arms}")
+        if operation == "lookup":
+            return avx512.lookup(text, self._words(inputs[0]), [x.detail for x in inputs[1:]])
         values = list(map(self.value, inputs))
+        if operation in avx512.OPERATIONS:
+            return avx512.compute(text, operation, values)
         if operation in _FLOATS:
             return text.value(f"{_FLOATS[operation]} {text.floats} {', '.join(values)}")
         if operation in _INTRINSICS:

@@ -1,7 +1,7 @@
 """Writes the instructions of one function in LLVM's textual form."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,21 @@ class Text:
         self.lines += [terminator, f"{label}:"]
         self.block = label
 
+    def number(self, number: float) -> str:
+        return f"{self.element} 0x{struct.pack('>d', number).hex()}"
+
     def literal(self, number: float) -> str:
-        return f"splat ({self.element} 0x{struct.pack('>d', number).hex()})"
+        return f"splat ({self.number(number)})"
 
     def intrinsic(self, name: str, *vectors: str) -> str:
-        function = f"{self.floats} @llvm.{name}.v{self.lanes}f{8 * self.dtype.itemsize}"
-        self.declarations[f"declare {function}({', '.join([self.floats] * len(vectors))})"] = None
-        return self.value(f"call {function}({', '.join(f'{self.floats} {x}' for x in vectors)})")
+        suffix = f"v{self.lanes}f{8 * self.dtype.itemsize}"
+        return self.call(f"llvm.{name}.{suffix}", [(self.floats, x) for x in vectors])
+
+    def call(self, name: str, arguments: Sequence[tuple[str, str]]) -> str:
+        """Each argument is a type and a value. The result is a vector of floats."""
+        function = f"{self.floats} @{name}"
+        self.declarations[f"declare {function}({', '.join(kind for kind, _ in arguments)})"] = None
+        return self.value(f"call {function}({', '.join(map(' '.join, arguments))})")
 
     def as_words(self, floats: str) -> str:
         return self.value(f"bitcast {self.floats} {floats} to {self.words}")

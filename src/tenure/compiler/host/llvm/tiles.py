@@ -29,7 +29,7 @@ _LARGEST_PACKED = 512  # The stage would grow with a larger system, of which onl
 
 def generate(program: Program, target: Target) -> bytes:
     """The fields of MachineCode::Description in native/compiler/machine_code.h as JSON, then the image."""
-    graph = scalarize(program, fused=target.fused)
+    graph = scalarize(program, fused=target.fused, has_tables=target.has_tables)
     parts = list(walk(graph.prologue + graph.body))
     calls = {part.step for part in parts if isinstance(part, Call)}
     vectors, packed = 1 if calls else _vectors(graph, target), _packed(program, graph, calls)

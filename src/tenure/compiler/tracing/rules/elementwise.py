@@ -186,29 +186,37 @@ def _astype(x: Traced, dtype: Any, *, copy: bool = True) -> Any:
 @rule(".sinh")
 @composite
 def _sinh(x: Traced) -> Any:
-    small, half = np.expm1(abs(x)), np.exp(abs(x) / 2)
-    return np.copysign(where(abs(x) < 20, (small + small / (small + 1)) / 2, half / 2 * half), x)
+    is_large = abs(x) > 80  # exp(x) itself overflows before sinh(x) does.
+    excess = np.expm1(where(is_large, abs(x) * 0.5, abs(x)))
+    power = excess + 1
+    return np.copysign(where(is_large, power * 0.5 * power, (excess + excess / power) * 0.5), x)
 
 
 @rule(".cosh")
 @composite
 def _cosh(x: Traced) -> Any:
-    half = np.exp(abs(x) / 2)  # exp(x) itself overflows before cosh(x) does.
-    return half / 2 * half + 0.5 / half / half
+    is_large = abs(x) > 80  # exp(x) itself overflows before cosh(x) does.
+    power = np.exp(where(is_large, abs(x) * 0.5, abs(x)))
+    return where(is_large, power * 0.5 * power, power * 0.5 + 0.5 / power)
 
 
 @rule(".arcsinh")
 @composite
 def _arcsinh(x: Traced) -> Any:
-    size = abs(x)
-    small = np.log1p(size + size * size / (1 + np.hypot(1, size)))
-    return np.copysign(where(size < 1e8, small, np.log(size) + math.log(2)), x)
+    size, square = abs(x), x * x
+    return np.copysign(_area(size, size + square / (1 + np.sqrt(1 + square))), x)
 
 
 @rule(".arccosh")
 @composite
 def _arccosh(x: Traced) -> Any:
-    return where(x < 1e8, np.log1p(x - 1 + np.sqrt(x - 1) * np.sqrt(x + 1)), np.log(x) + math.log(2))
+    return _area(x, x - 1 + np.sqrt((x - 1) * abs(x + 1)))
+
+
+def _area(x: Traced, excess: Traced) -> Any:
+    """log1p(excess), which is log(2 x) to all digits long before the excess overflows."""
+    is_large = x > 1e8
+    return np.log1p(where(is_large, x - 1, excess)) + where(is_large, math.log(2), 0.0)
 
 
 @rule(".logaddexp")
@@ -222,7 +230,7 @@ def _logaddexp(a: Any, b: Any) -> Any:
 @composite
 def _arctanh(x: Traced) -> Any:
     size = abs(x)
-    return np.copysign(np.log1p(2 * size / (1 - size)) / 2, x)
+    return np.copysign(np.log1p(2 * size / (1 - size)) * 0.5, x)
 
 
 @rule(".sinc")
