@@ -97,7 +97,7 @@ def test_the_old_output_survives_a_fault_while_writing(tmp_path, name, fault):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_stays_flat_over_many_calls_and_shapes(python):
     script = """
-        import gc, numpy as np, tenure as tn
+        import ctypes, gc, numpy as np, tenure as tn
 
         def growth(action, warm_up, times):
             sizes = []
@@ -105,15 +105,16 @@ def test_memory_stays_flat_over_many_calls_and_shapes(python):
                 for i in part:
                     action(i)
                 gc.collect()
+                ctypes.CDLL(None).malloc_trim(0)  # Otherwise what LLVM has freed would hide a leak.
                 sizes.append(4096 * int(open("/proc/self/statm").read().split()[1]))
             return sizes[1] - sizes[0]
 
         f, x = tn.compile("(m,n)")(lambda a: a * a), np.ones((60, 60))
         small = np.ones((2, 2))
         print(growth(lambda i: f(small, out=small) if i % 4 else f(small), 1000, 1_000_000))
-        # Only the smallest shapes get machine code. In a mixed order, both parts run the code generator.
-        corners = np.random.default_rng(0).permutation(list(np.ndindex(50, 50)))
-        print(growth(lambda i: f(x[corners[i, 0] :, corners[i, 1] :]), 500, 2000))
+        # The warm-up has the smallest shapes, which get machine code, and those that need most scratch.
+        views = sorted((x[m:, n:] for m, n in np.ndindex(50, 50)), key=np.size, reverse=True)
+        print(growth(lambda i: f(views[i - 100]), 500, 2000))
         print(growth(lambda i: f(np.broadcast_to(small, (1 + i, 2, 2))), 500, 2000))
     """
     assert max(map(int, python(script).split())) < 2_000_000
