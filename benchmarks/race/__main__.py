@@ -4,14 +4,17 @@
 
 `speed` needs Dr.Jit, which needs a shared LLVM library: set DRJIT_LIBLLVM_PATH to the file, such as the
 libLLVM.so.20.1 of conda-forge's libllvm20. The first run takes minutes longer, to fill Numba's cache.
+With TENURE_ISA=avx2, Numba and Dr.Jit do without AVX-512 too.
 """
 
 import argparse
+import os
 
 from benchmarks.harness import ONE_THREAD, WARM_MALLOC, machine, restart_with
 
 if __name__ == "__main__":
-    restart_with(ONE_THREAD | WARM_MALLOC | {"NUMBA_NUM_THREADS": "1"})
+    narrow = {"NUMBA_CPU_FEATURES": "-avx512f"} if os.environ.get("TENURE_ISA") == "avx2" else {}
+    restart_with(ONE_THREAD | WARM_MALLOC | {"NUMBA_NUM_THREADS": "1"} | narrow)
 
 import tenure as tn
 from benchmarks.race.elementary import functions

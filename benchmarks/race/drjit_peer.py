@@ -4,13 +4,28 @@ The jobs' own functions run on NumPy arrays of objects, which unrolls them to sc
 factorisations, so those are written here, in their cheapest form and with no pivoting or checks.
 """
 
+import ctypes
 import math
+from pathlib import Path
 
 import drjit as dr
 import numpy as np
 from drjit import llvm
 
 from benchmarks.race.jobs import as_tuple
+from tenure import cpu
+
+
+def _do_without_avx512():
+    """Only Dr.Jit's C++ interface can choose the target."""
+    core = ctypes.CDLL(Path(dr.__file__).with_name("libdrjit-core.so"))
+    name, features = core._Z19jit_llvm_target_cpuv, core._Z24jit_llvm_target_featuresv
+    name.restype = features.restype = ctypes.c_char_p
+    core._Z19jit_llvm_set_targetPKcS0_j(name(), features().replace(b"+avx512", b"-avx512"), 8)
+
+
+if cpu.ISA == "avx2" and "avx512" in cpu.SUPPORTED_ISAS:
+    _do_without_avx512()
 
 
 def _method(operation):
