@@ -72,6 +72,16 @@ def test_so_does_a_scan_over_short_rows(gpu, steps, reverse):
     assert check_traffic(smooth, gpu, np.random.default_rng(0).random((64, steps, 3), "f4"), skip=1) == STAGED
 
 
+@needs_watching
+@pytest.mark.parametrize(("steps", "start"), [(3, lambda zs: zs[0]), (47, lambda zs: zs.mean(0))])
+def test_a_series_is_fetched_once_if_it_also_starts_its_scan(gpu, steps, start):
+    def smooth(zs):
+        return np.concatenate([zs[:1], tn.scan(lambda x, z: (x / 2 + z,) * 2, start(zs), zs[1:])[1]])
+
+    series = np.random.default_rng(0).random((64, steps, 3), "f4")
+    assert check_traffic(tn.compile("(t,3)")(smooth), gpu, series, skip=1) == STAGED
+
+
 def kalman_inputs(systems, n, m):
     rng = np.random.default_rng(0)
     x, z, F, H = (

@@ -151,7 +151,7 @@ class _Printer:
         self._scan = outer if loop.mask else loop
         carries = [x.value for x in loop.carries if x.value not in self.registers.lodgers]
         starts = [self._assign(x, f"next_{name(x)}") for x in carries]
-        stage.keep_windows(loop)
+        stage.keep_series(loop)
         with stage.row.loop():
             body = [*starts, *stage.start_turn(loop), *self._block(loop.body, loop), *stage.end_turn(loop)]
             for x in loop.carries:  # Its slot lasts to the end of the turn, even if that does not move it.

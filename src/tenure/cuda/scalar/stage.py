@@ -113,9 +113,11 @@ class Stage:
         for run in self._runs[None, False]:
             self._slot(run)
 
-    def keep_windows(self, loop: Loop) -> None:
-        for run in (*self._own(loop, outputs=False), *self._own(loop, outputs=True)):
-            self._slot(run)
+    def keep_series(self, loop: Loop) -> None:
+        """A run that the loop steps through needs its slots from before the first turn."""
+        for x in accesses([loop]):
+            if x.loop is loop and not x.place.shared and (run := self._run_at(x.place, loop)):
+                self._slot(run)
 
     def start_turn(self, loop: Loop) -> Iterator[str]:
         for run in self._own(loop, outputs=False):
@@ -127,10 +129,7 @@ class Stage:
             yield f"if ({is_full}) {{ __syncwarp(); {self._move(run, 'kAllLanes')} __syncwarp(); }}"
 
     def _run_at(self, place: Place, loop: Loop | None) -> Run | None:
-        is_window = bool(place.advance) and place.argument is not None and not place.shared
-        wanted = (loop, place.advance) if is_window else (None, 0)
-        runs = self._runs[place.argument, place.shared]
-        return next((x for x in runs if (x.loop, x.advance) == wanted and place.offset in x.offsets), None)
+        return next((x for x in self._runs[place.argument, place.shared] if x.holds(place, loop)), None)
 
     def _own(self, loop: Loop | None, *, outputs: bool) -> Iterator[Run]:
         for (index, shared), runs in self._runs.items():

@@ -29,9 +29,7 @@ class Access(NamedTuple):
 
     @property
     def reach(self) -> range:
-        """From its lowest offset in any turn to its highest."""
-        last = self.place.offset + self.place.advance * (self.loop.turns - 1 if self.loop else 0)
-        return range(min(self.place.offset, last), max(self.place.offset, last) + 1)
+        return reach_of(self.place, self.loop)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +44,19 @@ class Run:
     loop: Loop | None = None
     advance: int = 0
     turns: int = 1
+
+    def holds(self, place: Place, loop: Loop | None) -> bool:
+        """Whether the place is among its elements at every turn of that loop."""
+        if self.loop:
+            return (self.loop, self.advance) == (loop, place.advance) and place.offset in self.offsets
+        reach = reach_of(place, loop)
+        return self.offsets.start <= reach.start and reach.stop <= self.offsets.stop
+
+
+def reach_of(place: Place, loop: Loop | None) -> range:
+    """From its lowest offset in any turn to its highest."""
+    last = place.offset + place.advance * (loop.turns - 1 if loop else 0)
+    return range(min(place.offset, last), max(place.offset, last) + 1)
 
 
 def accesses(parts: list[Part], loop: Loop | None = None, *, diverges: bool = False) -> Iterator[Access]:
@@ -77,14 +88,23 @@ def runs_of(program: Program, index: int, touched: list[Access]) -> Iterator[Run
     if is_output and not _can_wait(groups.values()):
         assert not argument.deferred  # The lowering stores those once, after all else.
         return
-    for (loop, _), group in groups.items():
-        if loop:
-            yield from _window(index, argument, group, is_output)
-            continue
-        reaches = joined_up((x.reach for x in group), 0 if is_output else gap)
-        if argument.packed and not is_output and argument.layout.size - len(reaches[0]) < gap:
-            reaches = [range(argument.layout.size)] if sum(map(len, reaches)) > 1 else reaches
-        yield from (Run(index, x) for x in reaches if len(x) > 1 or argument.deferred)
+    # A series that fits one window moves with its neighbours, such as the row that starts its scan.
+    at_once, windows = groups.pop((None, 0), []), []
+    for group in groups.values():
+        if (window := _window(index, argument, group, is_output)) and window.loop:
+            if window.turns == window.loop.turns:
+                at_once += group
+            else:
+                windows.append((window, group))
+    reaches = joined_up((x.reach for x in at_once), 0 if is_output else gap)
+    has_neighbours = sum(map(len, reaches)) > 1
+    if argument.packed and not is_output and has_neighbours and argument.layout.size - len(reaches[0]) < gap:
+        reaches = [range(argument.layout.size)]
+    runs = [Run(index, x) for x in reaches if len(x) > 1 or argument.deferred]
+    yield from runs
+    for window, group in windows:
+        if not all(any(run.holds(x.place, x.loop) for run in runs) for x in group):
+            yield window
 
 
 def order_of(run: Run, argument: Argument) -> str:
@@ -106,7 +126,7 @@ def _can_wait(groups: Iterable[list[Access]]) -> bool:
     return not overlaps and all(x.is_store and not x.diverges for _, group in hulls for x in group)
 
 
-def _window(index: int, argument: Argument, group: list[Access], is_output: bool) -> Iterator[Run]:
+def _window(index: int, argument: Argument, group: list[Access], is_output: bool) -> Run | None:
     loop, advance, offsets = group[0].loop, group[0].place.advance, {x.place.offset for x in group}
     assert loop
     low, high, step = min(offsets), max(offsets) + 1, abs(advance)
@@ -116,11 +136,11 @@ def _window(index: int, argument: Argument, group: list[Access], is_output: bool
         high - low == len(offsets) == step if is_output else max(high - low, step) <= len(offsets) + gap
     )
     if not is_dense or any(x.diverges for x in group):
-        return
+        return None
     windows = max(loop.turns // -(-_WINDOW_BYTES // (step * argument.dtype.itemsize)), 1)
     turns = -(-loop.turns // windows)
     travel = (turns - 1) * advance
-    yield Run(index, range(low + min(travel, 0), high + max(travel, 0)), loop, advance, turns)
+    return Run(index, range(low + min(travel, 0), high + max(travel, 0)), loop, advance, turns)
 
 
 def joined_up(reaches: Iterable[range], gap: int) -> list[range]:
