@@ -41,7 +41,8 @@ def measure(device, timing=nullcontext):
 
     A round takes both in a few milliseconds, so that a busy machine slows them alike.
     """
-    times = {}
+    # A GPU's machine may be a sandbox whose processor clocks tick more slowly than a round takes.
+    times, timer = {}, time.thread_time if fake.is_loaded() else time.perf_counter
     for name, calls in jobs(device).items():
         rounds = []
         for call in calls * 2:
@@ -49,7 +50,7 @@ def measure(device, timing=nullcontext):
         for _ in range(_ROUNDS):
             device.synchronize()
             with timing():
-                rounds.append([timeit.timeit(call, timer=time.thread_time, number=_CALLS) for call in calls])
+                rounds.append([timeit.timeit(call, timer=timer, number=_CALLS) for call in calls])
         times[name] = tuple(x / _CALLS for x in sorted(rounds, key=lambda x: x[0] / x[1])[_ROUNDS // 2])
     return times
 

@@ -37,6 +37,11 @@ def test_outcomes(script, options, expected):
     assert (record["outcome"], record["summary"].partition(":")[0]) == expected
 
 
+def test_a_command_that_runs_out_of_time_may_still_say_what_failed():
+    record = outcome("import time\ntry: time.sleep(99)\nfinally: print('1 failed in 1.0s')", seconds=1)
+    assert (record["outcome"], record["summary"]) == ("timed out", "1 failed")
+
+
 def test_parts_from_one_machine_add_up_to_one_report(tmp_path):
     path, record = tmp_path / "report.md", outcome("print('hello')")
     Report(path, ["one"], "abc").record("a", [record])
