@@ -10,7 +10,8 @@ needs_driver = pytest.mark.skipif(
     reason="run on the fake driver by test_on_fake_driver.py, and on a GPU by `make test-gpu`",
 )
 needs_fake = pytest.mark.skipif(not fake.is_loaded(), reason="only the fake driver can show this")
+is_watched = fake.is_loaded() and "libasan" not in os.environ.get("LD_PRELOAD", "")
 needs_watching = pytest.mark.skipif(
-    not fake.is_loaded() or "libasan" in os.environ.get("LD_PRELOAD", ""),
+    not is_watched,
     reason="only the fake driver sees each access, and not under AddressSanitizer",
 )

@@ -1,5 +1,7 @@
 """Warps load and store through shared memory, and rare systems go to a second kernel."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from tenure.cuda import scalar, source
 from tenure.cuda.scalar import printer
 from tenure.cuda.workspace import Needs, Workspace
 from tests.cuda import fake, functions
-from tests.cuda.marks import needs_driver, needs_fake, needs_watching
+from tests.cuda.marks import is_watched, needs_driver, needs_fake, needs_watching
 from tests.cuda.test_programs import check
 
 pytestmark = needs_driver
@@ -21,7 +23,10 @@ def place_of(function, *tensors):
 
 
 def check_traffic(function, gpu, *arrays, skip=0, ignoring=None):
-    """A warp moves at most 1.25 times its operands' bytes, even if they start `skip` elements late."""
+    """A warp moves at most 1.25 times its operands' bytes, even if they start `skip` elements late.
+
+    Where nothing counts the bytes, as on a GPU, this still checks the results.
+    """
     expected = function(*arrays)
     expected = expected if isinstance(expected, tuple) else (expected,)
 
@@ -29,18 +34,18 @@ def check_traffic(function, gpu, *arrays, skip=0, ignoring=None):
         return tn.asarray(np.append(x.ravel()[:skip], x), device=gpu)[skip:].reshape(x.shape)
 
     inputs, outputs = list(map(late, arrays)), tuple(late(np.zeros_like(x)) for x in expected)
-    with fake.counting(gpu, ignoring) as traffic:
+    with fake.counting(gpu, ignoring) if is_watched else nullcontext() as traffic:
         function(*inputs, out=outputs if len(outputs) > 1 else outputs[0])
     for result, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(result.numpy(), wanted, rtol=1e-4, atol=1e-4)
     systems = len(arrays[0])
     read = sum(x.nbytes * (1 if len(x) == systems else systems // 32) for x in arrays)
-    assert read <= traffic.fetched <= 1.25 * read
-    assert 1 <= traffic.stored / sum(x.nbytes for x in expected) <= 1.25
+    if is_watched:
+        assert read <= traffic.fetched <= 1.25 * read
+        assert 1 <= traffic.stored / sum(x.nbytes for x in expected) <= 1.25
     return place_of(function, *inputs)
 
 
-@needs_watching
 @pytest.mark.parametrize(
     ("size", "dtype"), [(1, "f4"), (3, "f4"), (7, "f8"), (9, "f2"), (81, "f4"), (201, "f4")]
 )
@@ -50,7 +55,6 @@ def test_a_warp_fetches_little_more_than_it_needs(gpu, size, dtype):
     assert [check_traffic(flip, gpu, a, skip=skip) for skip in (0, 1)] == [STAGED] * 2
 
 
-@needs_watching
 @pytest.mark.parametrize(("size", "place"), [(5, "registers"), (65, "registers"), (701, "an arena")])
 def test_so_does_a_program_with_no_scalar_form(gpu, monkeypatch, size, place):
     monkeypatch.setattr(scalar, "_MOST_STATEMENTS", 0)
@@ -62,7 +66,6 @@ def test_so_does_a_program_with_no_scalar_form(gpu, monkeypatch, size, place):
     assert check_traffic(function, gpu, a, skip=1, ignoring=space.cells) == place
 
 
-@needs_watching
 @pytest.mark.parametrize(("steps", "reverse"), [(5, False), (101, False), (101, True)])
 def test_so_does_a_scan_over_short_rows(gpu, steps, reverse):
     @tn.compile("(t,3)")
@@ -72,7 +75,6 @@ def test_so_does_a_scan_over_short_rows(gpu, steps, reverse):
     assert check_traffic(smooth, gpu, np.random.default_rng(0).random((64, steps, 3), "f4"), skip=1) == STAGED
 
 
-@needs_watching
 @pytest.mark.parametrize(("steps", "start"), [(3, lambda zs: zs[0]), (47, lambda zs: zs.mean(0))])
 def test_a_series_is_fetched_once_if_it_also_starts_its_scan(gpu, steps, start):
     def smooth(zs):
@@ -90,7 +92,6 @@ def kalman_inputs(systems, n, m):
     return x, functions.inputs(systems, n, "f4")[0], z, F, np.eye(n, dtype="f4"), H, np.eye(m, dtype="f4")
 
 
-@needs_watching
 @pytest.mark.parametrize(("n", "m"), [(9, 3), pytest.param(12, 4, marks=pytest.mark.fuzz)])
 def test_the_kalman_step_moves_nothing_but_its_operands(gpu, n, m):
     kalman = tn.compile("(n),(n,n),(m),(n,n),(n,n),(m,n),(m,m)")(functions.kalman)
