@@ -140,6 +140,19 @@ def test_an_except_clause_takes_the_systems_that_raise(function):
     assert agrees(function, ()) == 0
 
 
+def test_a_comprehension_in_a_helper_may_raise():
+    def roots(x):
+        return [math.sqrt(x + 2 - k) for k in range(4)]
+
+    def f(x):
+        try:
+            return roots(x)[0]
+        except ValueError:
+            return -1
+
+    assert agrees(f, ()) == 0
+
+
 def test_a_loop_in_a_try_may_raise_at_any_iteration():
     def f(x):
         try:

@@ -21,6 +21,8 @@ from tenure.compiler.tracing.session import at_line, current, located
 from tenure.errors import TraceError
 
 HANDLER = f"{PREFIX}handler"  # The parameter of the function that a rewritten `try` statement becomes.
+# From Python 3.12, each generator and comprehension has a handler that starts so, and only raises again.
+_IMPLICIT_HANDLERS = ("CALL_INTRINSIC_1", "SWAP")
 _UNTAKEN = "The `except` clause around this cannot be traced; test for the case with `if`, before the `try`."
 
 
@@ -122,4 +124,10 @@ def _protection(code: CodeType) -> tuple[list[range], bool]:
         or "PUSH_EXC_INFO POP_TOP" in names
         or "suppress" in code.co_names
     )
-    return [range(entry.start, entry.end) for entry in vars(bytecode)["exception_entries"]], has_clause
+    entries = [(range(entry.start, entry.end), entry.target) for entry in vars(bytecode)["exception_entries"]]
+    implicit = {step.offset for step in bytecode if step.opname in _IMPLICIT_HANDLERS}
+
+    def is_written(target: int) -> bool:
+        return target not in implicit or any(is_written(outer) for span, outer in entries if target in span)
+
+    return [span for span, target in entries if is_written(target)], has_clause
