@@ -34,7 +34,8 @@ def load(name, device):
     on_gpu = device.kind == "cuda"
     if name == "cupy" and not on_gpu:
         pytest.skip("CuPy needs a GPU")
-    module = pytest.importorskip(name)
+    # PyTorch's build for CUDA cannot be loaded beside the stand-in for cuBLAS.
+    module = pytest.importorskip(name, exc_type=ModuleNotFoundError if on_gpu else ImportError)
     if name == "jax":
         return types.SimpleNamespace(xp=module.numpy, stream=nullcontext, read=np.asarray)
     if name == "cupy":
