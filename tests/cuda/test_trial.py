@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.cuda.trial.parts import ROOT, Command, parts, suites
+from tests.cuda.trial.parts import ROOT, Command, _pytest, parts, suites
 from tests.cuda.trial.report import Report
 from tests.cuda.trial.running import run
 
@@ -37,9 +37,11 @@ def test_outcomes(script, options, expected):
     assert (record["outcome"], record["summary"].partition(":")[0]) == expected
 
 
-def test_a_command_that_runs_out_of_time_may_still_say_what_failed():
-    record = outcome("import time\ntry: time.sleep(99)\nfinally: print('1 failed in 1.0s')", seconds=1)
-    assert (record["outcome"], record["summary"]) == ("timed out", "1 failed")
+def test_a_run_that_is_killed_keeps_its_failures(tmp_path):
+    script = "import os\ndef test_first(): assert 6 * 7 == 43\ndef test_second(): os.kill(os.getpid(), 9)"
+    (path := tmp_path / "test_killed.py").write_text(script)
+    record = run(Command("two tests", _pytest([str(path)], 1)), dict(os.environ), time.monotonic() + 60)
+    assert record["outcome"] == "failed" and "assert (6 * 7) == 43" in record["output"]
 
 
 def test_parts_from_one_machine_add_up_to_one_report(tmp_path):

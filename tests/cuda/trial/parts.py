@@ -29,7 +29,8 @@ def suites():
 
 def _pytest(paths, workers):
     spread = ["-n", str(workers)] if workers > 1 else []
-    return [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *spread, *paths]
+    plugins = ["-p", "no:cacheprovider", "-p", "tests.cuda.trial.failures"]
+    return [sys.executable, "-m", "pytest", "-q", "--tb=short", *plugins, *spread, *paths]
 
 
 def _sanitized(tool, paths, workers, is_rehearsal, needs=()):

@@ -12,7 +12,6 @@ from contextlib import suppress
 from tests.cuda.trial.parts import ROOT
 
 _MOST_CHARACTERS = 200_000  # Of a command's output. The end is kept.
-_GRACE_SECONDS = 15  # For a command that has been interrupted.
 
 
 def run(command, variables, deadline):
@@ -50,22 +49,12 @@ def _output(arguments, variables, seconds):
     """The status is None if the time ran out. What had been printed by then is kept."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            arguments,
-            cwd=ROOT,
-            env=variables,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
+            arguments, cwd=ROOT, env=variables, stdout=log, stderr=log, start_new_session=True
         )
         try:
             status = process.wait(max(seconds, 0))
         except subprocess.TimeoutExpired:
             status = None
-            # pytest prints its failures only as it ends, which it also does on Ctrl-C.
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, signal.SIGINT)
-                process.wait(_GRACE_SECONDS)
         finally:
             with suppress(ProcessLookupError):  # Its workers go with it.
                 os.killpg(process.pid, signal.SIGKILL)
