@@ -6,8 +6,9 @@ infinities and subnormal numbers need no tests, since `exponent` and `scale` giv
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import ROUND_FLOOR, Context, Decimal, localcontext
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _lookup(index: Scalar, table: Sequence[_Pair]) -> tuple[Scalar, Scalar]:
 
 
 @functools.cache
-def _logarithms(base: int | None, dtype: np.dtype[np.floating]) -> tuple[_Pair, _Pair, list[_Pair]]:
+def _logarithms(base: int | None, dtype: np.dtype[Any]) -> tuple[_Pair, _Pair, list[_Pair]]:
     """The logarithms of e, of 2 and of the centres. Any n log 2 + log c is exact in the first parts."""
     info = np.finfo(dtype)
     with localcontext(_EXACT):
@@ -96,11 +97,11 @@ def long_log(x: Scalar) -> tuple[Scalar, Scalar]:
 
 
 @functools.cache
-def _cube_roots(numbers: tuple[Decimal, ...], rounded: Callable[[Decimal], np.floating]) -> list[_Pair]:
+def _cube_roots(numbers: tuple[Decimal, ...], dtype: np.dtype[Any]) -> list[_Pair]:
     """Each root as it is rounded, and the relative error of that."""
     with localcontext(_EXACT):
         roots = [(number.ln() / 3).exp() for number in numbers]
-        return [(high := float(rounded(root)), float(root / Decimal(high) - 1)) for root in roots]
+        return [(high := float(dtype.type(root)), float(root / Decimal(high) - 1)) for root in roots]
 
 
 def cbrt(x: Scalar) -> Scalar:
@@ -109,8 +110,8 @@ def cbrt(x: Scalar) -> Scalar:
     n, index, r = _reduced(abs(x))
     k = fma(n, 1 / 3, shift) - shift
     powers = tuple(map(Decimal, (1, 2, *[1] * 13, 0.5)))
-    a, a_error = _lookup(index, _cube_roots(_CENTRES, builder.dtype.type))
-    b, b_error = _lookup(fnma(k, 3, n + shift), _cube_roots(powers, builder.dtype.type))
+    a, a_error = _lookup(index, _cube_roots(_CENTRES, builder.dtype))
+    b, b_error = _lookup(fnma(k, 3, n + shift), _cube_roots(powers, builder.dtype))
     product = a * b
     excess = fma(r, polynomial(r, builder.by_format(*_CUBE_ROOT)), a_error + b_error)
     root = product + fma(product, excess, fma(a, b, -product))
