@@ -1,12 +1,8 @@
 """Bound steps, and that running allocates nothing."""
 
 import gc
-import os
 import pickle
-import platform
-import subprocess
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,37 +26,16 @@ def test_calls_with_out_allocate_nothing_after_the_first(n):
     assert peak < 2000  # Python's own tuples. The smallest array here has 16,000 bytes.
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
-@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer has replaced malloc")
-def test_a_bound_step_never_calls_malloc(python, tmp_path):
-    counter = tmp_path / "counter.so"
-    source = Path(__file__).with_name("malloc_counter.cpp")
-    subprocess.run([os.environ.get("CXX", "c++"), "-shared", "-fPIC", "-o", counter, source], check=True)
-    script = f"""
-        import ctypes, numpy as np, tenure as tn
+def test_a_bound_step_never_calls_malloc(counting_malloc):
+    script = """
         from tests.compiler.filters import inputs, kalman
-
-        count = ctypes.c_long.in_dll(ctypes.CDLL({str(counter)!r}), "malloc_calls")
-
-        def calls_during(action):
-            action()
-            before = count.value
-            for _ in range(50):
-                action()
-            return count.value - before
 
         tn.set_num_threads(2)
         for batch, wrap in (((), np.asarray), ((2000,), np.asarray), ((2000,), tn.asarray)):
             given = [wrap(a) for a in inputs(batch)]
             print(calls_during(kalman.bind(*given, out=tuple(given[:2]), info=np.zeros(batch, "i4"))))
-        print(calls_during(lambda: np.empty(1000)) >= 50)
     """
-    assert python(script, LD_PRELOAD=str(counter), OPENBLAS_NUM_THREADS="1").split() == [
-        "0",
-        "0",
-        "0",
-        "True",
-    ]
+    assert counting_malloc(script) == ["0", "0", "0"]
 
 
 def test_a_step_reads_what_its_arrays_hold_now():

@@ -2,11 +2,8 @@
 
 import os
 import pickle
-import platform
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,22 +96,8 @@ def test_huge_angles_are_reduced_exactly_and_disturb_no_neighbour(engine, dtype)
     assert_same_bits(np.delete(results, np.s_[::7], 0), np.delete(usual, np.s_[::7], 0))
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
-@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer has replaced malloc")
-def test_a_bound_step_never_calls_malloc(engine, python, tmp_path):
-    counter, source = tmp_path / "counter.so", Path(__file__).parent.parent / "malloc_counter.cpp"
-    subprocess.run([os.environ.get("CXX", "c++"), "-shared", "-fPIC", "-o", counter, source], check=True)
+def test_a_bound_step_never_calls_malloc(engine, counting_malloc):
     script = f"""
-        import ctypes, numpy as np, tenure as tn
-        count = ctypes.c_long.in_dll(ctypes.CDLL({str(counter)!r}), "malloc_calls")
-
-        def calls_during(action):
-            action()
-            before = count.value
-            for _ in range(20):
-                action()
-            return count.value - before
-
         tn.set_num_threads(2)
         f = tn.compile("(n,n),(n)", engine={engine!r})(lambda a, x: np.sin(np.linalg.solve(a, x)))
         for systems, n in ((1, 3), (67, 3), (9001, 3), (67, 12)):
@@ -126,10 +109,8 @@ def test_a_bound_step_never_calls_malloc(engine, python, tmp_path):
             x[:] = 1
             step()
             print(usual, info.sum() == len(a[::5]), calls_during(step))
-        print(calls_during(lambda: np.empty(1000)) >= 20)
     """
-    printed = python(script, LD_PRELOAD=str(counter), OPENBLAS_NUM_THREADS="1")
-    assert printed.splitlines() == ["0 True 0"] * 4 + ["True"]
+    assert counting_malloc(script) == ["0", "True", "0"] * 4
 
 
 @FLOATS

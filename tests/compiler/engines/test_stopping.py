@@ -1,12 +1,8 @@
 """A system that raises, runs out of iterations or indexes out of range fails alone."""
 
 import dataclasses
-import os
 import pickle
-import platform
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,28 +155,17 @@ def test_a_system_that_has_stopped_keeps_no_loop_turning(engine):
     np.testing.assert_array_equal(f(x, 1.0, info=info), np.tile([1, np.nan, 0.75], 300))
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
-@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer has replaced malloc")
-def test_a_bound_step_whose_systems_stop_never_calls_malloc(engine, python, tmp_path):
-    counter, source = tmp_path / "counter.so", Path(__file__).parent.parent / "malloc_counter.cpp"
-    subprocess.run([os.environ.get("CXX", "c++"), "-shared", "-fPIC", "-o", counter, source], check=True)
+def test_a_bound_step_whose_systems_stop_never_calls_malloc(engine, counting_malloc):
     script = f"""
-        import ctypes, numpy as np, tenure as tn
-        count = ctypes.c_long.in_dll(ctypes.CDLL({str(counter)!r}), "malloc_calls")
-
         @tn.compile("(),(n)", engine={engine!r}, max_iterations=20)
         def f(x, table):
             return table[tn.while_loop(lambda y: y > 99, lambda y: y / 2, x).astype(int)]
 
         x, info = np.tile([7, 1000, np.inf], 30), np.zeros(90, "i4")
         step = f.bind(x, np.arange(50.0), out=np.empty(90), info=info)
-        step()
-        before = count.value
-        for _ in range(20):
-            step()
-        print(count.value - before, *info[:3])
+        print(calls_during(step), *info[:3])
     """
-    assert python(script, LD_PRELOAD=str(counter), OPENBLAS_NUM_THREADS="1").split() == ["0", "0", "5", "3"]
+    assert counting_malloc(script) == ["0", "0", "5", "3"]
 
 
 @pytest.mark.parametrize("start", ["x", "shared"])
