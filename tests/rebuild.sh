@@ -9,6 +9,8 @@ shift
 
 python -m venv --without-pip "$folder/venv"
 packages='import sysconfig; print(sysconfig.get_path("purelib"))'
-python -c "$packages" > "$("$folder/venv/bin/python" -c "$packages")/borrowed.pth"
+borrowed=$(python -c "$packages") own=$("$folder/venv/bin/python" -c "$packages")
+echo "$borrowed" > "$own/borrowed.pth"
+ln -sfn "$borrowed/nvidia" "$own/nvidia"  # NVIDIA's loader searches site-packages, and not sys.path.
 "$folder/venv/bin/python" -m pip install --quiet --no-deps --no-build-isolation --ignore-installed \
   -C build-dir="$folder/native" "$@" .
