@@ -75,5 +75,5 @@ def test_pairs(name):
 
 @pytest.mark.parametrize("function", [math.erf, math.erfc, math.lgamma, math.gamma])
 def test_math(function):
-    x = between(-3, 6)
+    x = np.random.default_rng(0).uniform(-3, 6, 60)
     np.testing.assert_allclose(tn.compile("()")(function)(x), list(map(function, x)), rtol=1e-12)
