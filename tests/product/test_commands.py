@@ -55,6 +55,7 @@ def shell(line):
         ("id,name,lower,upper,size\n1,input,0,2,64\n", "column 2"),
         ("id,lower,upper,size,gaps\na,0,5,64,1-2@0:8\n", "the partial gap on line 2"),
         ("id,lower,upper,size,plan_alignment\na,0,5,64,16\n", "its plan_alignment"),
+        ("id,lower,upper,size,pin,offset\na,0,2,64,8,8\nb,0,2,8,,0\n", "which blocks are pinned"),
     ],
 )
 def test_a_table_is_not_overwritten_if_it_holds_more_than_a_plan(cli, text, lost):
@@ -71,6 +72,28 @@ def test_a_plain_table_may_be_overwritten_by_its_plan(cli, text):
     assert Path("in.csv").read_text() == PLANNED
     assert cli("plan", "in.csv", "-o", "in.csv").returncode == 0
     assert tn.Plan.load("in.csv").offsets == {"a": 0, "b": 64}
+
+
+@pytest.mark.parametrize("command", ["plan in.csv -o in.csv", "plan - -o in.csv < in.csv"])
+def test_a_plan_whose_offsets_were_cleared_keeps_its_pins(command):
+    Path("in.csv").write_text("id,lower,upper,size,pin,offset\na,0,2,64,128,\nb,0,2,128,,\n")
+    assert shell(f"tenure {command}").returncode == 0
+    assert Path("in.csv").read_text() == "id,lower,upper,size,pin,offset\na,0,2,64,128,128\nb,0,2,128,,0\n"
+
+
+def test_a_table_on_standard_input_is_not_overwritten_if_it_holds_more_than_a_plan():
+    Path("in.csv").write_text(PLAIN + "# to do\n")
+    before = contents()
+    done = shell("tenure plan - -o in.csv < in.csv")
+    assert (done.returncode, contents()) == (2, before)
+    assert "would lose the comment" in done.stderr
+
+
+def test_a_pin_that_its_offset_contradicts_is_refused(cli):
+    Path("in.csv").write_text("id,lower,upper,size,pin,offset\na,0,2,64,128,0\n")
+    done = cli("plan", "in.csv")
+    assert done.returncode == 2
+    assert "line 2: pin 128 and offset 0" in done.stderr
 
 
 def test_a_model_may_be_overwritten_by_plan_but_not_by_shrink(cli):

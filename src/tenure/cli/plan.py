@@ -113,9 +113,9 @@ def command(
 
 def _check_nothing_is_lost(source: Path, output: Path, alignment: int) -> None:
     """A planned model holds all of the given one, and a saved plan holds all of a plain table."""
-    suffixes = source.suffix.lower(), output.suffix.lower()
+    suffixes = ".csv" if source is STANDARD_STREAM else source.suffix.lower(), output.suffix.lower()
     if suffixes != (".tflite", ".tflite"):
-        lost = lost_by_saving(source, alignment) if suffixes == (".csv", ".csv") else "its contents"
+        lost = lost_by_saving(output, alignment) if suffixes == (".csv", ".csv") else "its contents"
         if lost:
             raise InputError(f"{output}: this is the input, which would lose {lost}; write to another file")
 

@@ -39,8 +39,7 @@ _GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(@[0-9]+:[0-9]+)?")
 def read_blocks(path: PathLike) -> list[Block]:
     with naming(path):
         table = find_table(read_text(path), _REQUIRED, _OPTIONAL)
-        pin_column = "offset" if "offset" in table.columns else "pin"
-        blocks = [block for block, _, _ in _read_rows(table, pin_column)]
+        blocks = [block for block, _, _ in _read_rows(table, offsets_pin=True)]
         if _ends_with_totals(blocks):
             raise InputError(f"the last row, {blocks[-1].id!r}, is the sum of the others; remove it")
         return blocks
@@ -62,8 +61,12 @@ def lost_by_saving(path: PathLike, alignment: int) -> str | None:
                 return f"column {others[0] + 1}, which Tenure does not read"
             if gaps is not None and "@" in row[gaps]:
                 return f"the partial gap on line {line}"
-        if any(stored not in (1, alignment) for _, _, stored in _read_rows(table, "pin")):
+        rows = list(_read_rows(table))
+        if any(stored not in (1, alignment) for _, _, stored in rows):
             return "its plan_alignment, unless --alignment repeats it"
+        has_pins = any(block.offset is not None for block, _, _ in rows)
+        if has_pins and any(block.offset is None and offset is not None for block, offset, _ in rows):
+            return "which blocks are pinned, since every offset would become a pin"
     return None
 
 
@@ -77,7 +80,7 @@ def _ends_with_totals(blocks: list[Block]) -> bool:
 def parse_plan(text: str) -> StoredPlan:
     table = find_table(text, (*_REQUIRED, ("offset",)), _OPTIONAL[1:])
     blocks, offsets, alignments = [], {}, set()
-    for block, offset, alignment in _read_rows(table, "pin"):
+    for block, offset, alignment in _read_rows(table):
         blocks.append(block)
         alignments.add(alignment)
         if offset is not None:
@@ -87,7 +90,7 @@ def parse_plan(text: str) -> StoredPlan:
     return StoredPlan(tuple(blocks), offsets, as_integer(max(alignments, default=1), "plan_alignment", 1))
 
 
-def _read_rows(table: Table, pin_column: str) -> Iterator[tuple[Block, int | None, int]]:
+def _read_rows(table: Table, *, offsets_pin: bool = False) -> Iterator[tuple[Block, int | None, int]]:
     """Each row's block, with its offset and its plan_alignment."""
     id_name = next(name for name in _IDS if name in table.columns)
     lower_name, upper_name = _only_one(table, _LOWERS), _only_one(table, _UPPERS)
@@ -100,9 +103,12 @@ def _read_rows(table: Table, pin_column: str) -> Iterator[tuple[Block, int | Non
             options = {
                 name: _read_option(name, row[at], past_end) for name, at in optional if row[at].strip()
             }
-            pin = options.get(pin_column)
-            offset, alignment = options.pop("offset", None), options.pop("plan_alignment", 1)
-            options.pop("pin", None)
+            pin, offset = options.pop("pin", None), options.pop("offset", None)
+            if offsets_pin and offset is not None:
+                if pin not in (None, offset):
+                    raise InputError(f"pin {pin} and offset {offset} both place the block; clear one")
+                pin = offset
+            alignment = options.pop("plan_alignment", 1)
             group, shift = options.pop("rigid_group", None), options.pop("rigid_shift", 0)
             if group is not None:
                 options |= {"group": group, "shift": shift}

@@ -24,7 +24,8 @@ def read_text(path: PathLike) -> str:
         if "\0" not in text[:2]:
             return text
     raise InputError(
-        "the encoding is unknown or ambiguous, as UTF-16 is without a byte-order mark; save the file as UTF-8"
+        "this is not text, or its encoding is ambiguous, as UTF-16 is without a byte-order mark; "
+        "if it is text, save the file as UTF-8"
     )
 
 
