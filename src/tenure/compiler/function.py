@@ -19,7 +19,7 @@ from tenure.compiler._native import shortcut_key, take_shortcut
 from tenure.compiler.caches.memory import Cache
 from tenure.compiler.calling import comparison, face, subclasses
 from tenure.compiler.calling.bound import BoundStep
-from tenure.compiler.calling.call import Call, Traced, prepare
+from tenure.compiler.calling.call import Call, Optimized, prepare
 from tenure.compiler.calling.explanation import Explanation
 from tenure.compiler.calling.history import History
 from tenure.compiler.calling.inlining import inline
@@ -97,7 +97,7 @@ class Compiled(Generic[_P]):
         self._names = tuple(f"argument '{name}'" for name in self._signature.names)
         self._dtype, self._engine, self._max_iterations = dtype, engine, max_iterations
         self._receiver: tuple[Any, ...] = ()
-        self._traces: Cache[Hashable, tuple[Traced, ...]] = Cache(64)
+        self._traces: Cache[Hashable, tuple[Optimized, ...]] = Cache(64)
         self._calls: Cache[Hashable, tuple[Call, ...]] = Cache(128)
         self._shortcuts: Cache[bytes, tuple[Shortcut, ...]] = Cache(128)
         self._device_shortcuts = DeviceShortcuts(128)
@@ -211,8 +211,8 @@ class Compiled(Generic[_P]):
             raise InputError(f"{function}: this is a method, so call it on an instance")
         outs = () if out is None else out if type(out) is tuple else (out,)
         if outs and any(isinstance(x, (tuple, list, dict)) for x in outs):
-            traced, _ = self._trace(gather(function, self._names, args, len(args)), static)
-            outs = tuple(traced.trace.flatten(out))
+            optimized, _ = self._trace(gather(function, self._names, args, len(args)), static)
+            outs = tuple(optimized.trace.flatten(out))
         given, names = args + outs, self._names + _out_names(len(outs))
         if info is not None:
             given, names = (*given, info), (*names, "info")
@@ -224,18 +224,18 @@ class Compiled(Generic[_P]):
             if not call.trace.is_stale(self._receiver):
                 break
         else:
-            traced, batch = self._trace(operands, static)
-            if out is not None and len(outs) != (results := len(traced.trace.graph.outputs)):
+            optimized, batch = self._trace(operands, static)
+            if out is not None and len(outs) != (results := len(optimized.trace.graph.outputs)):
                 raise InputError(
                     f"{function}: out must hold {results} arrays, one for each result, not {len(outs)}"
                 )
-            call = prepare(function, names, traced, batch, operands, out is not None)
+            call = prepare(function, names, optimized, batch, operands, out is not None)
             self._calls.put(key, (call, *known[: _VARIANTS - 1]))
         if operands.subclassed and not is_ours(self.__wrapped__):
             subclasses.check(self._plain(static), call, operands, args, self._names)
         return call, operands, given
 
-    def _trace(self, operands: Operands, static: Mapping[str, Any]) -> tuple[Traced, Shape]:
+    def _trace(self, operands: Operands, static: Mapping[str, Any]) -> tuple[Optimized, Shape]:
         """The trace for these inputs, and their batch shape."""
         inputs = operands.arrays[: len(self._names)]
         check_dtypes(self._signature.function, self._names, inputs)
@@ -245,14 +245,14 @@ class Compiled(Generic[_P]):
         integers = tuple(i for i, x in enumerate(inputs) if x.dtype.kind in "iu" or i in operands.weak)
         key = (shapes, masks, integers, dtype, self._parameters.key(static))
         known = self._traces.get(key, ())
-        traced = next((traced for traced in known if not traced.trace.is_stale(self._receiver)), None)
-        if traced is None:
+        optimized = next((each for each in known if not each.trace.is_stale(self._receiver)), None)
+        if optimized is None:
             trace = tracing.trace(
                 self.__wrapped__, shapes, masks, dtype, static, self._receiver, self._max_iterations, integers
             )
-            traced = self._history.add(trace)
-            self._traces.put(key, (traced, *known[: _VARIANTS - 1]))
-        return traced, batch
+            optimized = self._history.add(trace)
+            self._traces.put(key, (optimized, *known[: _VARIANTS - 1]))
+        return optimized, batch
 
     @property
     def __signature__(self) -> inspect.Signature:

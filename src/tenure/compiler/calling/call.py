@@ -29,11 +29,11 @@ _ACCELERATORS = {"cuda": "tenure.cuda.programs"}
 
 
 @dataclass(frozen=True, eq=False)
-class Traced:
-    """A trace, and its code for each device and layout of arguments."""
+class Optimized:
+    """A trace, its optimized graph, and its code for each device and layout of arguments."""
 
     trace: Trace
-    # Optimized. Before Python 3.12 a cached property takes a lock, which a child of `fork` may inherit shut.
+    # This is no cached property: before Python 3.12 those take a lock, which a child of `fork` may inherit.
     graph: Graph
     engine: Engine
     codes: Cache[Hashable, Code] = field(default_factory=lambda: Cache(16))
@@ -79,10 +79,10 @@ class Call:
 
 
 def prepare(
-    function: str, names: Sequence[str], traced: Traced, batch: Shape, operands: Operands, has_out: bool
+    function: str, names: Sequence[str], optimized: Optimized, batch: Shape, operands: Operands, has_out: bool
 ) -> Call:
     """The operands are the inputs, whose shapes have been checked, then any outputs, then any `info`."""
-    graph = traced.graph
+    graph = optimized.graph
     inputs, outputs = len(graph.inputs), len(graph.outputs)
     arrays = [describe(array) for array in operands.arrays]
     cores = [node.results[0].shape for node in graph.inputs] + [view.shape for view in graph.outputs]
@@ -126,13 +126,13 @@ def prepare(
         _argument(array.dtype, core, steps[index], shared[index], index in deferred)
         for index, (array, (_, core)) in enumerate(zip(arrays[: len(cores)], parts, strict=False))
     )
-    key = (operands.accelerator, arguments, operands.weak if graph is not traced.graph else ())
-    if (code := traced.codes.get(key)) is None:
-        code = traced.codes.put(key, _compile(graph, arguments, operands.accelerator, traced.engine))
+    key = (operands.accelerator, arguments, operands.weak if graph is not optimized.graph else ())
+    if (code := optimized.codes.get(key)) is None:
+        code = optimized.codes.put(key, _compile(graph, arguments, operands.accelerator, optimized.engine))
     launch = code.over(Batch(steps[0].shape or (1,), tuple(step.strides or (0,) for step in steps), has_info))
     if formulas and formulas.results:
-        launch = WithNumbers(launch, formulas, operands.weak, len(traced.graph.inputs))
-    return Call(function, traced.trace, code, launch, batch, results, tuple(sorted(entangled)))
+        launch = WithNumbers(launch, formulas, operands.weak, len(optimized.graph.inputs))
+    return Call(function, optimized.trace, code, launch, batch, results, tuple(sorted(entangled)))
 
 
 def _compile(graph: Graph, arguments: tuple[Argument, ...], device: Device | None, engine: Engine) -> Code:

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from types import FrameType
 
 from tenure.compiler.caches.memory import Cache
-from tenure.compiler.calling.call import Traced
+from tenure.compiler.calling.call import Optimized
 from tenure.compiler.ir.fingerprint import fingerprint
 from tenure.compiler.lowering.backend import Code, Engine
 from tenure.compiler.passes import optimize
@@ -25,7 +25,7 @@ class History:
         self._repeats = 0
         self._has_warned = False
 
-    def add(self, trace: Trace) -> Traced:
+    def add(self, trace: Trace) -> Optimized:
         """The trace, with whatever code an equal graph has. Warns once if traces are not being reused."""
         digest = fingerprint(trace.graph)
         self._repeats = self._repeats + 1 if digest in self._graphs else 0
@@ -37,9 +37,11 @@ class History:
                 "is traced again and again: it changes a value that it reads, such as a counter, or its "
                 "calls alternate among more objects, values or shapes than it keeps programs for"
             )
-        traced = Traced(trace, optimize(trace.graph), self._engine, self._codes.get(digest) or Cache(16))
-        self._codes.put(digest, traced.codes)
-        return traced
+        optimized = Optimized(
+            trace, optimize(trace.graph), self._engine, self._codes.get(digest) or Cache(16)
+        )
+        self._codes.put(digest, optimized.codes)
+        return optimized
 
     def _warn(self, problem: str) -> None:
         if self._has_warned:
