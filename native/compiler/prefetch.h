@@ -17,9 +17,9 @@ struct Stream {
 
 // What suits a kind of core, as measured on Skylake and on Zen 3.
 struct Prefetching {
-  int bytes;          // Of one prefetch. Intel's cores fetch each line's neighbour with it.
-  int fewest, most;   // Prefetches after a step.
-  int widest_system;  // In bytes. Wider ones are long enough for the hardware's prefetcher.
+  int bytes;          // One prefetch brings this many. Intel's cores also fetch the adjacent line.
+  int fewest, most;   // These bound the number of prefetches after each step.
+  int widest_system;  // Systems of more bytes than this are left to the hardware's prefetcher.
 };
 
 inline const Prefetching kPrefetching = []() -> Prefetching {

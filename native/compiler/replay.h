@@ -34,7 +34,7 @@ class Replay {
   // The bytes that let `threads` threads work. They must be aligned to 64.
   std::size_t workspace_bytes(int threads) const { return (threaded_ ? threads : 1) * share_bytes_; }
 
-  // Whether a run takes less time than another thread would need to make use of the GIL.
+  // A brief run keeps the GIL, because releasing it would cost more than other threads could gain.
   bool is_brief() const;
 
   // Returns the failures that no `info` took, in no order; only they allocate. The calling thread asks

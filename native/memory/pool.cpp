@@ -48,7 +48,7 @@ class Pool::Pooled final : public Block, public Link<BySize>, public Link<ByAge>
   const int size_class;
   const std::size_t size;
   std::uint64_t serial = kUnrecorded;  // How many requests were served before this one.
-  std::uint64_t released_in = 0;       // An epoch.
+  std::uint64_t released_in = 0;       // The block was last released in this epoch.
 
  private:
   void dispose() noexcept override { pool_.release(*this); }

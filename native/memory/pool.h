@@ -51,7 +51,8 @@ struct Recording {
 //
 // Letting go of a block calls no source but the host's. On any other device an evicted block waits in a
 // queue until settle(), and none is freed until its source has synchronised since its release. An exposed
-// block is not reused until then either. Any other is, since the device keeps its own work in order.
+// block is not reused until then either. One that was never exposed is reused at once, since the device keeps
+// its own work in order.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::size_t alignment, bool host);

@@ -5,7 +5,8 @@
 
 namespace tenure::TENURE_ISA {
 
-// A number with half as many digits again: high + low, where high is short enough to multiply exactly.
+// The unevaluated sum high + low carries about 1.5 times the precision of V, as in double-word arithmetic.
+// `high` uses half of its significand, so the product of two is exact.
 template <class V>
 struct Long {
   V high, low;

@@ -21,7 +21,7 @@ TENURE_INLINE V by_format(double for_float, double for_double) {
 // clang-format off
 template <class V> TENURE_INLINE V epsilon() { return by_format<V>(0x1p-23, 0x1p-52); }
 template <class V> TENURE_INLINE V smallest_normal() { return by_format<V>(0x1p-126, 0x1p-1022); }
-// From here on every number is whole, so adding this rounds a small one and leaves it in the lowest bits.
+// Floats of this size are 1 apart, so adding it rounds a small x to an integer, held in the lowest bits.
 template <class V> TENURE_INLINE V first_whole() { return by_format<V>(0x1p23, 0x1p52); }
 // These three let a NaN in x through, and ignore one in a limit.
 template <class V> TENURE_INLINE V at_least(V x, V low) { return low > x ? low : x; }
@@ -76,7 +76,7 @@ TENURE_INLINE V upper_half(V x) {
   return from_bits(bits(x) & -(1 << (kFractionBits<V> / 2 + 1)));
 }
 
-// With coefficients from the lowest power up.
+// Horner's rule evaluates the polynomial. The coefficients are given from the lowest power up.
 template <class V, class... Rest>
 TENURE_INLINE V polynomial(V x, double first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
@@ -109,7 +109,7 @@ TENURE_INLINE V redo_where(Mask<V> mask, V result, Function function, Inputs... 
 
 template <class V>
 TENURE_INLINE V fmod(V a, V b) {
-  // While the quotient is short, each step here is exact.
+  // Each product is exact if the quotient fits in half a significand. Other lanes go to the platform's fmod.
   const V x = absolute(a), y = absolute(b), times = nearest(x / y), upper = upper_half(y);
   const V rest = (x - times * upper) - times * (y - upper);
   const Mask<V> hard = (times > by_format<V>(0x1p9, 0x1p24)) | (x + y > by_format<V>(0x1p126, 0x1p1022));

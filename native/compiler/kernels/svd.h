@@ -45,7 +45,7 @@ TENURE_INLINE void bidiagonal_sweep(const Window<V>& window, const Matrix<V>& d,
     position += 1;
     top = position == window.first ? d[k] : top;
   }
-  // A factor, since GCC 12 cannot compile `active & unshifted` for SSE2.
+  // This mask is kept as a factor of 0 or 1, since GCC 12 cannot compile `active & unshifted` for SSE2.
   const V shifted = unshifted ? V{} : splat<V>(1);
   const V shifted_top = unshifted ? top : (top - shift) * ((top + shift) / top);
   V x{}, y{}, weight{};  // The row above holds weight × (x, y), and y is the bulge.
