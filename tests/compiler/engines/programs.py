@@ -119,6 +119,9 @@ def random_program(rng, sizes):
         # NumPy takes a stack of matrices, or a number, in places where a traced function does not.
         if ("linalg" in text and len(shape) > 2) or ("{axis}" in template and not shape):
             return False
+        # For a stack, `root` would depend on the signs of the eigenvectors.
+        if template == "root(gram({a}))" and len(shape) > 2:
+            return False
         try:
             result = eval(text, _LIBRARY | constants | values)
         except (ValueError, IndexError, TypeError, AttributeError):

@@ -109,7 +109,7 @@ class Writer:
 def check(function, seed):
     try:
         agrees(function, (), (3,), seed=seed)
-    except ValueError:  # A function that raises on every path does so while it is traced.
+    except (IndexError, ValueError):  # A function that raises on every path does so while it is traced.
         if any(expected(function, *system) for system in zip(*batches((), (3,), seed=seed), strict=True)):
             raise
 
