@@ -17,7 +17,7 @@ from tenure.errors import DoesNotFitError, InputError
 from tenure.files import STANDARD_STREAM, naming
 from tenure.models import read_blocks
 from tenure.planning import plan
-from tenure.planning.formats import check_plan_suffix
+from tenure.planning.formats import check_plan_suffix, suffix_of
 from tenure.planning.formats.csv import lost_by_saving
 from tenure.planning.solver import STRATEGIES, watching
 
@@ -113,8 +113,9 @@ def command(
 
 def _check_nothing_is_lost(source: Path, output: Path, alignment: int) -> None:
     """A planned model holds all of the given one, and a saved plan holds all of a plain table."""
-    suffixes = ".csv" if source is STANDARD_STREAM else source.suffix.lower(), output.suffix.lower()
+    suffixes = suffix_of(source), suffix_of(output)
     if suffixes != (".tflite", ".tflite"):
+        # The file is read by the output's name, since standard input can be read only once.
         lost = lost_by_saving(output, alignment) if suffixes == (".csv", ".csv") else "its contents"
         if lost:
             raise InputError(f"{output}: this is the input, which would lose {lost}; write to another file")

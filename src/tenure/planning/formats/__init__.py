@@ -38,11 +38,16 @@ def write_plan(plan: Assignment, path: PathLike, format: str | None = None) -> N
     _module(format or format_of(path, _PLAN_WRITERS, "save a plan as")).write_plan(plan, path)
 
 
+def suffix_of(path: PathLike) -> str:
+    """The path's suffix in lower case. A standard stream has none, and counts as CSV."""
+    return ".csv" if path is STANDARD_STREAM else Path(path).suffix.lower()
+
+
 def format_of(path: PathLike, formats: Mapping[str, str], action: str) -> str:
-    """The entry of `formats` for the path's suffix. A standard stream has none, and counts as CSV."""
+    """The entry of `formats` for the path's suffix."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"cannot {action} {path!r}: expected a path")
-    suffix = ".csv" if path is STANDARD_STREAM else Path(path).suffix.lower()
+    suffix = suffix_of(path)
     if suffix not in formats:
         kind = f"a {suffix} file" if suffix else "a name with no suffix"
         raise InputError(f"{path}: cannot {action} {kind}; use one of {', '.join(formats)}")
