@@ -117,10 +117,9 @@ def random_program(rng, sizes):
         template = rng.choice(templates)
         text = template.format(a=a, b=b, c=c, k=k, **fields)
         # NumPy takes a stack of matrices, or a number, in places where a traced function does not.
-        if ("linalg" in text and len(shape) > 2) or ("{axis}" in template and not shape):
-            return False
-        # For a stack, `root` would depend on the signs of the eigenvectors.
-        if template == "root(gram({a}))" and len(shape) > 2:
+        # For a stack, `root` would also depend on the signs of the eigenvectors.
+        needs_matrix = "linalg" in text or template == "root(gram({a}))"
+        if (needs_matrix and len(shape) > 2) or ("{axis}" in template and not shape):
             return False
         try:
             result = eval(text, _LIBRARY | constants | values)
