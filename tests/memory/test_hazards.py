@@ -102,7 +102,8 @@ SCENARIOS = {
         kept = tn.full(3, 5)
         with device.record() as trace:
             list(map(threading.Thread.start, threads))
-            for _ in range(5):
+            # GCC 12's AddressSanitizer can leave its allocator locked in a child of a threaded process.
+            for _ in range(0 if "LD_PRELOAD" in os.environ else 5):
                 if (child := os.fork()) == 0:
                     kept += tn.full(3, 1)
                     device.trim()

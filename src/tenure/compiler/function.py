@@ -292,7 +292,7 @@ class Compiled(Generic[_P]):
             self._max_iterations,
         )
 
-    @functools.cached_property
+    @property
     def _source(self) -> Callable[..., Any]:
         """The function, under a name that leads to it, since its own now leads to this object.
 
@@ -303,7 +303,9 @@ class Compiled(Generic[_P]):
             return f
         source = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
         source.__kwdefaults__, source.__qualname__ = f.__kwdefaults__, f"{self.__qualname__}._source"
-        return source
+        # Pickle needs one object each time, and a cached property takes a lock that a fork can inherit.
+        kept: Callable[..., Any] = vars(self).setdefault("_source", source)
+        return kept
 
 
 @functools.lru_cache(64)

@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,11 @@ from tests.compiler.engines.arrays import assert_same_bits
 from tests.compiler.filters import assert_matches, inputs, kalman, reference
 
 FLOATS = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+# The C library holds its allocator's locks across `fork`. GCC 12's AddressSanitizer does not, so a child
+# hangs in `malloc` if another thread was allocating without the GIL, as the planner of scratch does.
+FORKS_BESIDE_A_THREAD = pytest.mark.skipif(
+    "LD_PRELOAD" in os.environ, reason="a sanitizer's malloc is not safe across fork"
+)
 
 
 def factor_and_invert(a, b):
@@ -141,6 +147,7 @@ def test_many_threads_compile_and_call_at_once(engine, compilations):
     assert bool(compilations) == (engine == "generated")
 
 
+@FORKS_BESIDE_A_THREAD
 def test_a_child_of_fork_calls_and_compiles_while_its_parent_was_compiling(engine, python, tmp_path):
     script = f"""
         import itertools, os, signal, threading, time, numpy as np, tenure as tn
@@ -171,6 +178,17 @@ def test_a_child_of_fork_calls_and_compiles_while_its_parent_was_compiling(engin
         print(statuses)
     """
     assert python(script, "-W", "ignore::DeprecationWarning", TENURE_CACHE_DIR=str(tmp_path)) == str([0] * 8)
+
+
+@FORKS_BESIDE_A_THREAD
+@pytest.mark.parametrize("pauses", ["locks", pytest.param("all", marks=pytest.mark.fuzz)])
+def test_a_child_of_fork_inherits_no_lock_of_a_first_call(engine, python, tmp_path, pauses):
+    script = f"""
+        import runpy, sys
+        sys.argv[1:] = {engine!r}, {pauses!r}
+        runpy.run_path({str(Path(__file__).with_name("forking.py"))!r}, run_name="__main__")
+    """
+    assert python(script, "-W", "ignore::DeprecationWarning", TENURE_CACHE_DIR=str(tmp_path)) == "True []"
 
 
 ENDLESS = {

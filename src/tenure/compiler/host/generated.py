@@ -3,8 +3,10 @@
 import functools
 import hashlib
 import json
+import os
 import platform
 import sys
+import threading
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,6 +19,11 @@ from tenure.compiler.lowering.program import Program
 from tenure.errors import DeviceError
 
 _LOADED: Cache[str, _native.MachineCode] = Cache(64)
+
+# One thread generates code at a time, and `fork` waits for it. A child would otherwise inherit LLVM in the
+# middle of a compilation, or the import lock of a module of the generator.
+_LOCK = threading.RLock()
+os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 def machine_code(program: Program) -> _native.MachineCode:
@@ -44,9 +51,10 @@ def machine_code(program: Program) -> _native.MachineCode:
 
 
 def _generate(program: Program, target: Target) -> bytes:
-    from tenure.compiler.host.llvm.tiles import generate  # A call from the cache saves these imports.
+    with _LOCK:
+        from tenure.compiler.host.llvm.tiles import generate  # A call from the cache saves these imports.
 
-    return generate(program, target)
+        return generate(program, target)
 
 
 def _target() -> Target:

@@ -11,7 +11,6 @@ loop of one turn. A cheap arm is if-converted. `fail` and the puts take the mask
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 
 from tenure.compiler.ir import building
 from tenure.compiler.ir.graph import Graph, Node, Type, Value, View
@@ -48,14 +47,7 @@ class _Flattener:
     def __init__(self) -> None:
         self._arms = Arms()
         self._mask: View | None = None  # Of the innermost masked loop, and of the cheap arms within that.
-
-    @cached_property
-    def _zero(self) -> View:
-        return building.constant(0)
-
-    @cached_property
-    def _one(self) -> View:
-        return building.constant(1)
+        self._zero, self._one = building.constant(0), building.constant(1)
 
     def rule(self, node: Node, inputs: Sequence[View]) -> Sequence[View]:
         shapes = [type.shape for type in node.results]

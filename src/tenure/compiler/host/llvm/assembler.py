@@ -1,8 +1,6 @@
 """Has llvmlite turn a module into an object file. It sets no global option, since Numba may share LLVM."""
 
 import functools
-import os
-import threading
 from typing import Any
 
 from tenure.compiler.host.llvm.targets import Target
@@ -10,19 +8,15 @@ from tenure.errors import DeviceError
 
 _OLDEST_LLVM = 20
 
-# A child of `fork` must not inherit LLVM in the middle of another thread's compilation.
-_LOCK = threading.RLock()
-os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK._at_fork_reinit)  # type: ignore[attr-defined]
-
 
 def assemble(module: str, target: Target) -> bytes:
-    with _LOCK:
-        llvm, machine = _llvm(), _machine(target)
-        # A context of its own takes the module's constants and types with it.
-        with llvm.create_context() as context, llvm.parse_assembly(module, context) as parsed:
-            parsed.triple, parsed.data_layout = target.triple, str(machine.target_data)
-            parsed.verify()
-            return bytes(machine.emit_object(parsed))
+    """Only one thread at a time may call this, since all share the target machine."""
+    llvm, machine = _llvm(), _machine(target)
+    # A context of its own takes the module's constants and types with it.
+    with llvm.create_context() as context, llvm.parse_assembly(module, context) as parsed:
+        parsed.triple, parsed.data_layout = target.triple, str(machine.target_data)
+        parsed.verify()
+        return bytes(machine.emit_object(parsed))
 
 
 @functools.cache
